@@ -1,0 +1,1 @@
+"""Make VVC-compressed video easier for object detectors."""

@@ -1,0 +1,1 @@
+"""Detections, and the files that hold detections and labels."""

@@ -1,0 +1,72 @@
+"""The command line. Commands import their work when they run, so that `--help` is quick."""
+
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from vvcenhance.cli import console
+from vvcenhance.errors import UsageError, VvcEnhanceError
+
+EXIT_FAILED, EXIT_WRONG_CALL, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 1, 2, 130, 141
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"vvcenhance {version('vvcenhance')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Make VVC-compressed video easier for object detectors."""
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command and return its exit status."""
+    logger, handler = logging.getLogger("vvcenhance"), console.NoteHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        app(arguments, prog_name="vvcenhance")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):
+            return EXIT_CLOSED_PIPE
+        if stop.code == EXIT_INTERRUPTED:
+            console.error("Interrupted.")
+        return int(stop.code or 0)
+    except VvcEnhanceError as error:
+        console.error(str(error))
+        return EXIT_WRONG_CALL if isinstance(error, UsageError) else EXIT_FAILED
+    except OSError as error:
+        console.error(f"{error.filename or 'Input or output'}: {error.strerror or error}.")
+        return EXIT_FAILED
+    finally:
+        logger.removeHandler(handler)
+    return 0
+
+
+def main() -> None:
+    # A polite kill must clean up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = run(sys.argv[1:])
+    if status:
+        # A reader may still be blocked on a pipe, which would stall or abort a normal shutdown.
+        sys.stderr.flush()
+        os._exit(status)

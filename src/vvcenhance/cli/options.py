@@ -1,0 +1,137 @@
+"""Options that several commands share, each declared once."""
+
+import re
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from typer import Argument, BadParameter, Option
+
+from vvcenhance.video.frames import PixelFormat
+from vvcenhance.video.source import FrameRange, ReadOptions
+
+_INPUT, _COMPUTE = "Reading video", "Computing"
+
+
+def _parse_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([1-9]\d{0,8})[x*]([1-9]\d{0,8})", text.strip().lower())
+    if not match:
+        raise BadParameter(f"'{text}' is not a size such as 1920x1080.", param_hint="--size")
+    return int(match[1]), int(match[2])
+
+
+def _parse_rate(text: str) -> Fraction:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?)(?:[/:]([1-9]\d{0,8}))?", text.strip())
+    if not match or not float(match[1]):
+        raise BadParameter(f"'{text}' is not a frame rate such as 25 or 30000/1001.")
+    return Fraction(match[1]) / int(match[2] or 1)
+
+
+def _parse_frames(text: str) -> FrameRange:
+    match = re.fullmatch(r"(\d{0,15}):(\d{0,15})", text.strip())
+    if not match or (match[2] and int(match[2]) <= int(match[1] or 0)):
+        raise BadParameter(f"'{text}' is not a range such as 0:100, which is frames 0 to 99.")
+    return FrameRange(int(match[1] or 0), int(match[2]) if match[2] else None)
+
+
+VideoInput = Annotated[
+    str,
+    Argument(
+        metavar="IN",
+        help="Raw YUV, Y4M, a VVC stream, any video file, a picture, a folder of pictures, "
+        "or - for Y4M on standard input.",
+        show_default=False,
+    ),
+]
+Size = Annotated[
+    str | None, Option("--size", metavar="WxH", help="Size of raw YUV.", rich_help_panel=_INPUT)
+]
+PixFmt = Annotated[
+    str | None,
+    Option(
+        "--pix-fmt",
+        metavar="NAME",
+        help="Format of raw YUV, such as yuv420p10le.",
+        rich_help_panel=_INPUT,
+    ),
+]
+Fps = Annotated[
+    Fraction | None,
+    Option(
+        "--fps",
+        parser=_parse_rate,
+        metavar="RATE",
+        help="Frame rate, where the input has none: 25, 30000/1001.",
+        rich_help_panel=_INPUT,
+    ),
+]
+Matrix = Annotated[
+    Literal["bt601", "bt709", "bt2020"] | None,
+    Option(
+        "--matrix",
+        help="Override the colour matrix. Untagged video is bt601.",
+        rich_help_panel=_INPUT,
+    ),
+]
+Range = Annotated[
+    Literal["limited", "full"] | None,
+    Option(
+        "--range", help="Override the range. Untagged video is limited.", rich_help_panel=_INPUT
+    ),
+]
+Frames = Annotated[
+    FrameRange | None,
+    Option("--frames", parser=_parse_frames, metavar="A:B", help="Frames A to B-1, from 0."),
+]
+OnError = Annotated[
+    Literal["stop", "skip"],
+    Option(
+        "--on-error",
+        help="skip goes on past damaged frames and lists the gaps.",
+        rich_help_panel=_INPUT,
+    ),
+]
+Device = Annotated[
+    str,
+    Option("--device", metavar="auto|cpu|cuda[:N]", help="Where to run.", rich_help_panel=_COMPUTE),
+]
+Batch = Annotated[
+    int | None,
+    Option(
+        "--batch",
+        min=1,
+        metavar="N",
+        help="Frames at a time; sized to the device by default.",
+        rich_help_panel=_COMPUTE,
+    ),
+]
+Precision = Annotated[
+    Literal["auto", "fp32"],
+    Option(
+        "--precision",
+        help="auto is the fastest type that keeps accuracy; fp32 is the reference.",
+        rich_help_panel=_COMPUTE,
+    ),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
+Json = Annotated[bool, Option("--json", help="Print JSON for scripts.")]
+Confidence = Annotated[float, Option("--conf", min=0, max=1, help="Least confidence of a box.")]
+
+
+def read_options(
+    size: str | None,
+    pix_fmt: str | None,
+    fps: Fraction | None,
+    matrix: Literal["bt601", "bt709", "bt2020"] | None,
+    range_: Literal["limited", "full"] | None,
+    frames: FrameRange | None = None,
+    on_error: Literal["stop", "skip"] = "stop",
+) -> ReadOptions:
+    return ReadOptions(
+        size=_parse_size(size) if size else None,
+        pix_fmt=PixelFormat.parse(pix_fmt) if pix_fmt else None,
+        fps=fps,
+        matrix=matrix,
+        range=range_,
+        frames=frames,
+        on_error=on_error,
+    )

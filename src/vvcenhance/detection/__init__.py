@@ -1,0 +1,1 @@
+"""YOLO detectors: checkpoints, layers, letterbox and NMS."""

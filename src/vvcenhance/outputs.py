@@ -1,0 +1,85 @@
+"""Outputs that appear under their name only when they are complete."""
+
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vvcenhance.errors import UsageError, VvcEnhanceError
+
+
+def check_output(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output that is one of the inputs, or that would replace something unasked."""
+    if not path.exists():
+        return
+    for source in inputs:
+        if source.exists() and (
+            path.samefile(source) or path.resolve() in source.resolve().parents
+        ):
+            raise UsageError(f"{path} is, or holds, the input {source}. Choose another output.")
+    holds_data = path.is_file() or (path.is_dir() and any(path.iterdir()))
+    if holds_data and not overwrite:
+        raise UsageError(f"{path} exists. Pass --overwrite to replace it.")
+
+
+@contextmanager
+def staged_file(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a temporary path, with the same name, that becomes `path` if the block succeeds."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Give a file name.")
+    check_output(path, overwrite=overwrite, inputs=inputs)
+    if path.exists() and not path.is_file():
+        yield path  # A device or a named pipe must be written to, never replaced.
+        return
+    with _staging_area(path) as area:
+        yield area / path.name
+        check_output(path, overwrite=overwrite)
+        (area / path.name).replace(path.resolve())
+
+
+@contextmanager
+def staged_folder(
+    path: Path, suffixes: Collection[str], *, overwrite: bool, inputs: Iterable[Path] = ()
+) -> Iterator[Path]:
+    """Yield a temporary folder that becomes `path` if the block succeeds.
+
+    An existing folder is replaced only if it holds nothing but files with these `suffixes`.
+    """
+
+    def check() -> None:
+        if path.exists() and not path.is_dir():
+            raise UsageError(f"{path} is a file, and this output is a folder. Choose another name.")
+        for entry in path.iterdir() if path.exists() else ():
+            if entry.is_dir() or entry.suffix.lower() not in suffixes:
+                raise UsageError(f"{path} holds other files ({entry.name}). Choose a new folder.")
+
+    check_output(path, overwrite=overwrite, inputs=inputs)
+    check()
+    with _staging_area(path) as area:
+        (area / "new").mkdir()
+        yield area / "new"
+        check_output(path, overwrite=overwrite)
+        check()
+        target = path.resolve()
+        if target.exists():
+            target.replace(area / "old")
+        (area / "new").replace(target)
+
+
+@contextmanager
+def _staging_area(path: Path) -> Iterator[Path]:
+    """A hidden folder beside `path`, so that the final rename stays on one file system."""
+    try:
+        area = Path(tempfile.mkdtemp(prefix=".vvcenhance-", dir=path.resolve().parent))
+    except OSError as error:
+        raise VvcEnhanceError(f"Cannot write {path}: {error.strerror}.") from error
+    try:
+        yield area
+    except OSError as error:
+        ours = error.filename is None or str(error.filename).startswith(str(area))
+        if isinstance(error, BrokenPipeError) or not ours:
+            raise
+        raise VvcEnhanceError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(area, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""The RRDB post-filter and its weight files."""

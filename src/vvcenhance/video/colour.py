@@ -1,0 +1,135 @@
+"""Colour conversion. It is in torch and differentiable, so training sees what `detect` sees.
+
+Planes here are tensors of code values, each (frames, rows, columns). RGB is
+(frames, 3, rows, columns) from 0 to 1.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vvcenhance.video.frames import RGB, FrameFormat, Frames, PixelFormat, Plane
+
+_RED_AND_BLUE_WEIGHTS = {
+    "bt601": (0.299, 0.114),
+    "bt709": (0.2126, 0.0722),
+    "bt2020": (0.2627, 0.0593),
+}
+
+
+def as_tensor(plane: Plane) -> Tensor:
+    """Share a plane's memory. Deep samples become int16, which torch supports everywhere."""
+    writable = np.require(plane, requirements="W")
+    return torch.from_numpy(writable.view(np.int16) if plane.itemsize == 2 else writable)
+
+
+def as_plane(codes: Tensor, pixels: PixelFormat) -> Plane:
+    return codes.numpy().view(pixels.dtype)
+
+
+def quantise(values: Tensor, pixels: PixelFormat) -> Tensor:
+    """Round to the nearest valid code values."""
+    integer = torch.uint8 if pixels.bits == 8 else torch.int16
+    return values.round().clamp_(0, pixels.peak).to(integer)
+
+
+def levels(format: FrameFormat) -> list[tuple[float, float]]:
+    """For each plane, the code value of black (or of no colour), and the span of its range."""
+    step = 1 << (format.pixels.bits - 8)
+    full, peak = format.colour.full_range, format.pixels.peak
+    luma = (0.0, float(peak)) if full else (16.0 * step, 219.0 * step)
+    chroma = (128.0 * step, float(peak) if full else 224.0 * step)
+    return [luma] * 3 if format.colour.matrix == "rgb" else [luma, chroma, chroma]
+
+
+def rgb_to_yuv_matrix(matrix: str) -> Tensor:
+    """Takes R, G, B in 0..1 to Y in 0..1 and U, V in -0.5..0.5; the identity for `rgb`."""
+    if matrix == "rgb":
+        return torch.eye(3)
+    red, blue = _RED_AND_BLUE_WEIGHTS[matrix]
+    luma = torch.tensor([red, 1 - red - blue, blue])
+    just_red, _, just_blue = torch.eye(3)
+    return torch.stack(
+        [luma, (just_blue - luma) / (2 - 2 * blue), (just_red - luma) / (2 - 2 * red)]
+    )
+
+
+def mix(channels: Tensor, matrix: Tensor, offset: Tensor | None = None) -> Tensor:
+    """Apply a 3x3 matrix to each pixel of (frames, 3, rows, columns), always in fp32."""
+    with torch.autocast(channels.device.type, enabled=False):
+        mixed = matrix.to(channels.device) @ channels.flatten(2)
+    if offset is not None:
+        mixed = mixed.add_(offset.to(channels.device)[:, None])
+    return mixed.view(channels.shape)
+
+
+def resize(plane: Tensor, size: tuple[int, int], *, antialias: bool = False) -> Tensor:
+    """Bilinear, to (rows, columns)."""
+    if plane.shape[-2:] == size:
+        return plane
+    return functional.interpolate(plane[:, None], size, mode="bilinear", antialias=antialias)[:, 0]
+
+
+def average_down(plane: Tensor, down: int, across: int) -> Tensor:
+    """Average blocks of samples. A block that the edge cuts short averages what it has."""
+    if down == across == 1:
+        return plane
+    return functional.avg_pool2d(plane[:, None], (down, across), ceil_mode=True)[:, 0]
+
+
+def to_rgb(
+    planes: Sequence[Tensor],
+    format: FrameFormat,
+    size: tuple[int, int] | None = None,
+    *,
+    antialias: bool = False,
+) -> Tensor:
+    """Convert to RGB of `size` (rows, columns). Resizing first spares converting unseen pixels."""
+    size = size or (planes[0].shape[-2], planes[0].shape[-1])
+    zeros, spans = torch.tensor(levels(format)).T
+    resized = [resize(plane.float(), size, antialias=antialias) for plane in planes]
+    if len(resized) == 1:
+        return ((resized[0] - zeros[0]) / spans[0]).clamp(0, 1)[:, None].expand(-1, 3, -1, -1)
+    matrix = rgb_to_yuv_matrix(format.colour.matrix).inverse() / spans
+    return mix(torch.stack(resized, 1), matrix, -matrix @ zeros).clamp_(0, 1)
+
+
+def from_rgb(rgb: Tensor, format: FrameFormat) -> list[Tensor]:
+    """Convert to the planes of `format`, not yet rounded."""
+    zeros, spans = torch.tensor(levels(format)).T
+    matrix = rgb_to_yuv_matrix(format.colour.matrix) * spans[:, None]
+    luma, *chroma = mix(rgb, matrix, zeros).unbind(1)
+    if format.pixels.chroma == "400":
+        return [luma]
+    return [luma, *(average_down(plane, *format.pixels.subsampling) for plane in chroma)]
+
+
+def convert(frames: Frames, format: FrameFormat) -> Frames:
+    """Give frames another size, depth, chroma format or colour space. Nothing is rotated."""
+    if frames.format == format:
+        return frames
+    source, size = frames.format, (format.height, format.width)
+    planes = [as_tensor(plane).float() for plane in frames.planes]
+    if source.colour.matrix == format.colour.matrix and len(planes) >= len(format.plane_shapes):
+        # Going through RGB would blur chroma and clip what lies outside its gamut.
+        converted = [
+            (resize(plane, shape, antialias=True) - old_zero) * (span / old_span) + zero
+            for plane, shape, (old_zero, old_span), (zero, span) in zip(
+                planes, format.plane_shapes, levels(source), levels(format), strict=False
+            )
+        ]
+    else:
+        converted = from_rgb(to_rgb(planes, source, size, antialias=True), format)
+    codes = tuple(as_plane(quantise(p, format.pixels), format.pixels) for p in converted)
+    return Frames(format, codes, frames.stamps)
+
+
+def to_pictures(frames: Frames) -> Plane:
+    """Upright 8-bit RGB, (frames, rows, columns, 3), as picture libraries want it."""
+    rgb = convert(frames, replace(frames.format, pixels=PixelFormat("444", 8), colour=RGB))
+    turned = np.rot90(np.stack(rgb.planes, -1), frames.format.rotation // 90, axes=(1, 2))
+    return np.ascontiguousarray(turned)

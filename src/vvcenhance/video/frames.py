@@ -1,0 +1,147 @@
+"""Frames as a codec holds them: integer planes, and what their numbers mean."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vvcenhance.errors import UsageError, VvcEnhanceError
+
+MAX_SIDE = 16384
+
+Chroma = Literal["400", "420", "422", "444"]
+Matrix = Literal["bt601", "bt709", "bt2020", "rgb"]
+Plane = NDArray[np.unsignedinteger[Any]]
+
+
+@dataclass(frozen=True)
+class PixelFormat:
+    chroma: Chroma = "420"
+    bits: int = 8
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        """Read FFmpeg's spelling: `yuv420p`, `yuv444p12le`, `gray10le`."""
+        match = re.fullmatch(r"(?:yuv(420|422|444)p|gray)(?:(10|12)(?:le)?)?", name.lower())
+        if not match:
+            raise UsageError(
+                f"Unknown pixel format '{name}'. Use gray, yuv420p, yuv422p or yuv444p, "
+                "followed by 10le or 12le above 8 bits."
+            )
+        chroma: Any = match[1] or "400"
+        return cls(chroma, int(match[2] or 8))
+
+    @property
+    def name(self) -> str:
+        layout = "gray" if self.chroma == "400" else f"yuv{self.chroma}p"
+        return layout if self.bits == 8 else f"{layout}{self.bits}le"
+
+    @property
+    def dtype(self) -> np.dtype[np.unsignedinteger[Any]]:
+        return np.dtype("u1" if self.bits == 8 else "<u2")
+
+    @property
+    def peak(self) -> int:
+        return (1 << self.bits) - 1
+
+    @property
+    def subsampling(self) -> tuple[int, int]:
+        """Luma rows and luma columns for each chroma sample."""
+        return {"420": (2, 2), "422": (1, 2)}.get(self.chroma, (1, 1))
+
+
+@dataclass(frozen=True)
+class Colour:
+    """How code values turn into colours. With the `rgb` matrix the planes are R, G and B."""
+
+    matrix: Matrix = "bt601"
+    full_range: bool = False
+    # The stream's own H.273 codes, carried from input to output. 2 means unspecified.
+    matrix_code: int = 2
+    primaries_code: int = 2
+    transfer_code: int = 2
+
+
+RGB = Colour("rgb", full_range=True, matrix_code=0)
+
+
+@dataclass(frozen=True)
+class FrameFormat:
+    width: int
+    height: int
+    pixels: PixelFormat = field(default_factory=PixelFormat)
+    colour: Colour = field(default_factory=Colour)
+    aspect: Fraction | None = None
+    """A sample's width over its height, where the input states it."""
+    rotation: int = 0
+    """Degrees to turn the stored picture anticlockwise for display: 0, 90, 180 or 270."""
+
+    def __post_init__(self) -> None:
+        if not (0 < self.width <= MAX_SIDE and 0 < self.height <= MAX_SIDE):
+            raise VvcEnhanceError(
+                f"Frames of {self.width}x{self.height} are outside the limit "
+                f"of 1 to {MAX_SIDE} pixels a side."
+            )
+
+    @property
+    def plane_shapes(self) -> tuple[tuple[int, int], ...]:
+        """Rows and columns of each plane. Chroma rounds up at odd sizes, as in FFmpeg."""
+        luma = (self.height, self.width)
+        if self.pixels.chroma == "400":
+            return (luma,)
+        down, across = self.pixels.subsampling
+        chroma = (-(-self.height // down), -(-self.width // across))
+        return luma, chroma, chroma
+
+    @property
+    def frame_bytes(self) -> int:
+        samples = sum(rows * columns for rows, columns in self.plane_shapes)
+        return samples * self.pixels.dtype.itemsize
+
+    @property
+    def displayed_size(self) -> tuple[int, int]:
+        """Width and height once the rotation is applied."""
+        return (self.height, self.width) if self.rotation % 180 else (self.width, self.height)
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Where one frame stands in its input."""
+
+    number: int
+    """Counted from 0 at the start of the input, whatever part of it is read."""
+    time: Fraction | None = None
+    """Seconds; None where the input has neither timestamps nor a known rate."""
+    duration: Fraction | None = None
+    name: str | None = None
+    """The file name, for a picture."""
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A batch of frames in one format."""
+
+    format: FrameFormat
+    planes: tuple[Plane, ...]
+    """Y, U and V (or Y alone, or R, G and B), each (frames, rows, columns) of code values."""
+    stamps: tuple[Stamp, ...]
+
+    def __len__(self) -> int:
+        return len(self.stamps)
+
+    def __getitem__(self, index: int) -> Self:
+        """One frame, as a batch of one that shares this batch's memory."""
+        stamps = (self.stamps[index],)
+        return replace(self, planes=tuple(p[index, None] for p in self.planes), stamps=stamps)
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) == 1:
+            return batches[0]
+        planes = zip(*(batch.planes for batch in batches), strict=True)
+        stamps = tuple(stamp for batch in batches for stamp in batch.stamps)
+        return cls(batches[0].format, tuple(np.concatenate(parts) for parts in planes), stamps)

@@ -109,9 +109,6 @@ def from_rgb(rgb: Tensor, format: FrameFormat) -> list[Tensor]:
 
 
 def convert(frames: Frames, format: FrameFormat) -> Frames:
-    """Give frames another size, depth, chroma format or colour space. Nothing is rotated."""
-    if frames.format == format:
-        return frames
     source, size = frames.format, (format.height, format.width)
     planes = [as_tensor(plane).float() for plane in frames.planes]
     if source.colour.matrix == format.colour.matrix and len(planes) >= len(format.plane_shapes):
@@ -130,6 +127,6 @@ def convert(frames: Frames, format: FrameFormat) -> Frames:
 
 def to_pictures(frames: Frames) -> Plane:
     """Upright 8-bit RGB, (frames, rows, columns, 3), as picture libraries want it."""
-    rgb = convert(frames, replace(frames.format, pixels=PixelFormat("444", 8), colour=RGB))
+    rgb = frames.converted(replace(frames.format, pixels=PixelFormat("444", 8), colour=RGB))
     turned = np.rot90(np.stack(rgb.planes, -1), frames.format.rotation // 90, axes=(1, 2))
     return np.ascontiguousarray(turned)

@@ -65,6 +65,14 @@ class Colour:
     primaries_code: int = 2
     transfer_code: int = 2
 
+    @classmethod
+    def from_codes(cls, matrix: int, primaries: int, transfer: int, full_range: bool) -> Self:
+        """Untagged YUV is BT.601, as OpenCV and FFmpeg read it."""
+        names: dict[int, Matrix] = {1: "bt709", 7: "bt709", 9: "bt2020", 10: "bt2020"}
+        return cls(
+            names.get(matrix, "bt601"), full_range, matrix or 2, primaries or 2, transfer or 2
+        )
+
 
 RGB = Colour("rgb", full_range=True, matrix_code=0)
 
@@ -102,6 +110,19 @@ class FrameFormat:
         samples = sum(rows * columns for rows, columns in self.plane_shapes)
         return samples * self.pixels.dtype.itemsize
 
+    def __str__(self) -> str:
+        layout = f"{self.pixels.bits}-bit RGB" if self.colour.matrix == "rgb" else self.pixels.name
+        return f"{self.width}x{self.height} {layout}"
+
+    def as_yuv(self, pixels: PixelFormat) -> Self:
+        """This format with other pixels. RGB becomes limited-range BT.601."""
+        colour = Colour(matrix_code=6) if self.colour.matrix == "rgb" else self.colour
+        return replace(self, pixels=pixels, colour=colour)
+
+    def padded_to_even(self) -> Self:
+        width, height = self.width + self.width % 2, self.height + self.height % 2
+        return replace(self, width=width, height=height)
+
     @property
     def displayed_size(self) -> tuple[int, int]:
         """Width and height once the rotation is applied."""
@@ -119,6 +140,8 @@ class Stamp:
     duration: Fraction | None = None
     name: str | None = None
     """The file name, for a picture."""
+    coded_index: int | None = None
+    """The frame's place in coding order, in a stream without timestamps."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +160,34 @@ class Frames:
         """One frame, as a batch of one that shares this batch's memory."""
         stamps = (self.stamps[index],)
         return replace(self, planes=tuple(p[index, None] for p in self.planes), stamps=stamps)
+
+    def padded_to_even(self) -> Self:
+        """Repeat the last row or column where the size is odd, which 4:2:0 codecs cannot hold."""
+        format = self.format.padded_to_even()
+        if format == self.format:
+            return self
+        planes = tuple(
+            np.pad(p, ((0, 0), (0, rows - p.shape[1]), (0, columns - p.shape[2])), mode="edge")
+            for p, (rows, columns) in zip(self.planes, format.plane_shapes, strict=True)
+        )
+        return replace(self, format=format, planes=planes)
+
+    def converted(self, format: FrameFormat) -> "Frames":
+        """In another size, depth, chroma format or colour space. Nothing is rotated."""
+        if format == self.format:
+            return self
+        from vvcenhance.video.colour import convert  # Only a real conversion pays for torch.
+
+        return convert(self, format)
+
+    @classmethod
+    def from_bytes(cls, data: NDArray[np.uint8], format: FrameFormat, stamp: Stamp) -> Self:
+        """One frame as a raw YUV file holds it, without a copy."""
+        shapes = format.plane_shapes
+        ends = np.cumsum([rows * columns for rows, columns in shapes])
+        parts = np.split(data.view(format.pixels.dtype), ends[:-1])
+        planes = tuple(part.reshape(1, *shape) for part, shape in zip(parts, shapes, strict=True))
+        return cls(format, planes, (stamp,))
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:

@@ -1,13 +1,19 @@
 """What every reader offers, and the options that every reader takes."""
 
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Literal, Self
 
-from vvcenhance.video.frames import FrameFormat, Frames, PixelFormat
+from vvcenhance.errors import VvcEnhanceError
+from vvcenhance.video.frames import Colour, FrameFormat, Frames, PixelFormat, Stamp
+
+log = logging.getLogger(__name__)
+
+_MATRIX_CODES = {"bt709": 1, "bt601": 6, "bt2020": 9}
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,12 @@ class FrameRange:
 
     start: int = 0
     stop: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.start}:{'' if self.stop is None else self.stop}"
+
+    def count_within(self, total: int) -> int:
+        return len(range(total)[self.start : self.stop])
 
 
 @dataclass(frozen=True)
@@ -29,27 +41,87 @@ class ReadOptions:
     frames: FrameRange | None = None
     on_error: Literal["stop", "skip"] = "stop"
 
+    def override(self, colour: Colour) -> Colour:
+        """The input's colour tags, with what the user stated in their place."""
+        if colour.matrix == "rgb":
+            return colour
+        if self.matrix:
+            colour = replace(colour, matrix=self.matrix, matrix_code=_MATRIX_CODES[self.matrix])
+        return replace(colour, full_range=self.range == "full") if self.range else colour
+
 
 class Video(ABC):
     """An open input. Iterating, which is done once, yields one frame at a time."""
 
-    path: Path | None
-    """None for standard input."""
     format: FrameFormat
     """The first frame's format. Only in a folder of pictures may later frames differ."""
-    fps: Fraction | None
-    """None where neither the input nor the user states a rate: it is never assumed."""
-    frame_count: int | None
-    """How many frames iterating will yield, where that is known without decoding."""
     codec: str
-    """FFmpeg's name: `rawvideo`, `vvc`, `h264`, `png`, `mjpeg`."""
-    is_pictures: bool = False
-    """One picture or a folder of them: the frames have names."""
+    """FFmpeg's name, such as `rawvideo`, `vvc` or `h264`; `pictures` for pictures."""
+    time_base: Fraction | None = None
+    """The unit of the input's timestamps, where it has any."""
+    has_audio: bool = False
     is_live: bool = False
     """A pipe: the next frame may be long in coming, so nothing may wait for it."""
 
+    def __init__(self, path: Path | None, options: ReadOptions) -> None:
+        self.path = path
+        """None for standard input."""
+        self.options = options
+        self.wanted = options.frames or FrameRange()
+        self.fps = options.fps
+        """None where neither the input nor the user states a rate: it is never assumed."""
+        self.length: int | None = None
+        """Frames in the whole input, where that is known without decoding."""
+
+    def __str__(self) -> str:
+        return str(self.path or "standard input")
+
+    @property
+    def is_pictures(self) -> bool:
+        return self.codec == "pictures"
+
+    @property
+    def files(self) -> list[Path]:
+        """Everything that is read, and so must not be written."""
+        return [self.path] if self.path else []
+
+    @property
+    def frame_count(self) -> int | None:
+        """How many frames iterating will yield, where that is known."""
+        return None if self.length is None else self.wanted.count_within(self.length)
+
+    def __iter__(self) -> Iterator[Frames]:
+        last = None
+        for frame in self._read():
+            number = frame.stamps[0].number
+            if self.wanted.stop is not None and number >= self.wanted.stop:
+                return
+            if number >= self.wanted.start:
+                last = number
+                yield frame
+            if number + 1 == self.wanted.stop:
+                return
+        if last is None:
+            where = f" in the range {self.wanted}" if self.options.frames else ""
+            raise VvcEnhanceError(f"{self} has no frames{where}.")
+        if self.wanted.stop is not None:
+            log.warning(f"{self} ends at frame {last}, before the range {self.wanted} does.")
+
     @abstractmethod
-    def __iter__(self) -> Iterator[Frames]: ...
+    def _read(self) -> Generator[Frames, None, None]:
+        """Yield frames in order. Those before the wanted range may be left out."""
+
+    def _stamp(self, number: int, name: str | None = None) -> Stamp:
+        """For inputs without timestamps, whose frames follow each other evenly."""
+        if self.fps is None:
+            return Stamp(number, name=name)
+        return Stamp(number, number / self.fps, 1 / self.fps, name)
+
+    def _damaged(self, cause: str) -> None:
+        """Stop, unless the user asked to go on past damage."""
+        if self.options.on_error == "stop":
+            raise VvcEnhanceError(f"{self} {cause}. To use the rest, pass --on-error skip.")
+        log.warning(f"{self} {cause}.")
 
     @abstractmethod
     def close(self) -> None: ...

@@ -1,0 +1,203 @@
+"""Decodes whatever FFmpeg reads, bit-exactly, and notices damage."""
+
+import io
+import logging
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from vvcenhance.errors import VvcEnhanceError
+from vvcenhance.video import ffmpeg
+from vvcenhance.video.frames import FrameFormat, Frames, Stamp
+from vvcenhance.video.source import ReadOptions, Video
+
+log = logging.getLogger(__name__)
+
+VVC_SUFFIXES = frozenset({".266", ".h266", ".vvc"})
+STREAM_SUFFIXES = frozenset({".bin", ".bit"})
+_START_CODES = (b"\0\0\1", b"\0\0\0\1")
+_DURATION_SLACK = 0.1  # Seconds by which a whole MKV file may fall short of its stated length.
+
+
+class CodedVideo(Video):
+    def __init__(self, path: Path | None, file: io.BufferedReader, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        self.is_live = path is None or not path.is_file()
+        self._seen_damage = False
+        # Packets that have gone into the decoder and not yet come out, by their timestamps.
+        self._pending: set[int] = set()
+        with ExitStack() as resources:
+            self._container = resources.enter_context(self._open(file))
+            self._stream = self._choose_stream()
+            self._configure_decoder(resources)
+            self._frames = self._number(self._decode())
+            resources.callback(self._frames.close)
+            self._first = next(self._frames, None)
+            if self._first is None:
+                raise VvcEnhanceError(f"{self} has no frame that can be decoded.")
+            self._resources = resources.pop_all()
+        self._resources.callback(file.close)
+
+    def _open(self, file: io.BufferedReader) -> InputContainer:
+        suffix = self.path.suffix.lower() if self.path else ""
+        named_as_stream = suffix in VVC_SUFFIXES | STREAM_SUFFIXES
+        # FFmpeg's probe misses some valid VVC streams.
+        may_be_vvc = named_as_stream and not self.is_live and file.peek(4).startswith(_START_CODES)
+        try:
+            try:
+                return ffmpeg.open_container(file)
+            except av.InvalidDataError:
+                if not may_be_vvc:
+                    raise
+                file.seek(0)
+                return ffmpeg.open_container(file, "vvc")
+        except av.FFmpegError as error:
+            raise VvcEnhanceError(
+                f"{self} is not a video, or is cut off or damaged ({error.strerror}). "
+                "If it is raw YUV, name it .yuv."
+            ) from error
+
+    def _choose_stream(self) -> av.VideoStream:
+        for stream in self._container.streams.video:
+            if stream.codec_context and not stream.disposition & Disposition.attached_pic:
+                return stream
+        raise VvcEnhanceError(f"{self} has no video stream that can be decoded.")
+
+    def _configure_decoder(self, resources: ExitStack) -> None:
+        stream, decoder = self._stream, self._stream.codec_context
+        if decoder.width and decoder.height:
+            FrameFormat(decoder.width, decoder.height)  # Refuses huge frames before decoding.
+        self.codec = decoder.codec.canonical_name
+        self.has_audio = bool(self._container.streams.audio)
+        self.length = stream.frames or None
+        if self._container.format.flags & av.format.Flags.no_timestamps.value:
+            self.fps = self.fps or decoder.framerate or None  # `average_rate` is always 25 here.
+        else:
+            self.time_base = stream.time_base
+            stated, self.fps = self.fps, stream.average_rate or stream.guessed_rate or self.fps
+            if stated and stated != self.fps:
+                log.warning(f"{self} has its own timestamps, so --fps is not used.")
+        # Without `unaligned`, cropping windows come out with the wrong width.
+        decoder.options = {"flags": "+unaligned", "err_detect": "crccheck+explode"}
+        if self.is_live or self.options.on_error == "skip":
+            decoder.thread_count = 1  # Frame threads hold frames, and their errors, back.
+        if self.codec == "vvc" and not (decoder.pix_fmt or "").endswith("le"):
+            resources.enter_context(ffmpeg.exact_8_bit_vvc())
+
+    def _packets(self) -> Iterator[Any]:
+        """The video packets, checked against what the container says it holds."""
+        count, end = 0, Fraction(0)
+        try:
+            for packet in self._container.demux():
+                if packet.pts is not None and packet.time_base:
+                    end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)
+                if packet.stream_index != self._stream.index or not packet.size:
+                    continue
+                if packet.is_corrupt:
+                    self._note_damage("part of a packet is missing")
+                if self.time_base is None:
+                    packet.pts = count  # Comes out on the frame, and tells which were lost.
+                if packet.pts is not None and not packet.is_discard:
+                    self._pending.add(packet.pts)
+                count += 1
+                yield packet
+        except (av.FFmpegError, IndexError) as error:  # IndexError: a stream that was not declared.
+            self._note_damage(getattr(error, "strerror", "an unknown stream appears"))
+        container = self._container.format.name
+        stated_end = (self._container.duration or 0) / av.time_base
+        if "mp4" in container and count < len(self._stream.index_entries):
+            self._note_damage(f"it is cut off: {len(self._stream.index_entries)} frames are listed")
+        elif "matroska" in container and end < stated_end - _DURATION_SLACK - self._last_gap():
+            self._note_damage(f"it is cut off at {float(end):.2f} of {stated_end:.2f} s")
+        elif container == "avi" and end < (self._stream.frames - 2) * (self.time_base or 0):
+            self._note_damage(f"it is cut off: {self._stream.frames} frames are listed")
+
+    def _last_gap(self) -> float:
+        return float(1 / self.fps) if self.fps else 0
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        self._next_number = 0
+        for packet in self._packets():
+            yield from self._decode_packet(packet)
+        yield from self._decode_packet(None)
+
+    def _decode_packet(self, packet: Any) -> Iterator[av.VideoFrame]:
+        try:
+            frames = self._stream.codec_context.decode(packet)
+        except av.error.PatchWelcomeError as error:
+            raise VvcEnhanceError(
+                f"{self} is a multi-layer stream, or uses another feature that FFmpeg cannot "
+                "decode. Decode one layer to YUV with VTM, and pass that."
+            ) from error
+        except av.FFmpegError as error:
+            return self._note_damage(error.strerror or "decoding failed")
+        for frame in frames:
+            if frame.is_corrupt:
+                self._note_damage("a frame is incomplete")
+            else:
+                yield frame
+
+    def _note_damage(self, cause: str) -> None:
+        if not self._seen_damage:
+            self._damaged(f"has decoding errors near frame {self._next_number} ({cause})")
+        self._seen_damage = self._awaiting_keyframe = True
+
+    def _number(self, decoded: Iterator[av.VideoFrame]) -> Generator[Frames, None, None]:
+        """Give frames their numbers and times, leaving gaps for those that damage took."""
+        self._awaiting_keyframe = False
+        for frame in decoded:
+            timed = self.time_base is not None
+            if not timed and self._awaiting_keyframe and not frame.key_frame:
+                continue  # Without timestamps, only a keyframe tells where it stands.
+            self._awaiting_keyframe = False
+            if frame.pts is not None:
+                self._pending.discard(frame.pts)
+                if timed or frame.key_frame:
+                    self._pass_over({pts for pts in self._pending if pts < frame.pts})
+            format = self._checked_format(frame)
+            yield Frames(format, ffmpeg.planes_of(frame, format), (self._stamp_of(frame),))
+            self._next_number += 1
+        self._pass_over(set(self._pending))
+
+    def _pass_over(self, lost: set[int]) -> None:
+        """Account for packets that gave no frame. Undamaged streams have such packets too."""
+        self._pending -= lost
+        if lost and self._seen_damage:
+            first, self._next_number = self._next_number, self._next_number + len(lost)
+            log.warning(f"Gap in {self}: frames {first} to {self._next_number - 1} are skipped.")
+
+    def _stamp_of(self, frame: av.VideoFrame) -> Stamp:
+        ticks = frame.best_effort_timestamp
+        if self.time_base is None or ticks is None:
+            return replace(self._stamp(self._next_number), coded_index=frame.pts)
+        duration = frame.duration * self.time_base if frame.duration > 0 else None
+        return Stamp(self._next_number, ticks * self.time_base, duration)
+
+    def _checked_format(self, frame: av.VideoFrame) -> FrameFormat:
+        format = ffmpeg.format_of(frame, self._stream.sample_aspect_ratio or None)
+        if not hasattr(self, "format"):
+            self.format = replace(format, colour=self.options.override(format.colour))
+            if frame.format.components[0].bits > 12:
+                log.warning(f"{self} has more than 12 bits a sample, and is read at 12.")
+        elif str(format) != str(self.format):
+            raise VvcEnhanceError(
+                f"{self} changes size or format at frame {self._next_number}, from {self.format} "
+                f"to {format}. Cut it there, or pass --frames 0:{self._next_number}."
+            )
+        return self.format
+
+    def _read(self) -> Generator[Frames, None, None]:
+        if self._first is not None:
+            yield self._first
+        yield from self._frames
+
+    def close(self) -> None:
+        if not self.is_live:  # A thread may still be blocked inside FFmpeg, reading the pipe.
+            self._resources.close()

@@ -1,0 +1,107 @@
+"""Reads uncompressed frames: raw YUV and Y4M, from a file or a pipe."""
+
+import io
+import itertools
+import logging
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vvcenhance.errors import UsageError, VvcEnhanceError
+from vvcenhance.video import geometry, y4m
+from vvcenhance.video.frames import FrameFormat, Frames, PixelFormat
+from vvcenhance.video.names import read_name
+from vvcenhance.video.source import ReadOptions, Video
+
+log = logging.getLogger(__name__)
+
+
+class _UncompressedVideo(Video):
+    codec = "rawvideo"
+
+    def __init__(self, path: Path | None, file: io.BufferedReader, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        self._file = file
+        self.is_live = path is None or not path.is_file()
+
+    def _set_format(self, format: FrameFormat) -> None:
+        self.format = replace(format, colour=self.options.override(format.colour))
+
+    def _read_bytes(self) -> NDArray[np.uint8]:
+        data = np.empty(self.format.frame_bytes, np.uint8)
+        return data[: self._file.readinto(data.data)]
+
+    def _cut_off(self, number: int) -> None:
+        self._damaged(f"is cut off in frame {number}, if its frames are {self.format}")
+
+    def _split(self, data: NDArray[np.uint8], number: int) -> Frames:
+        pixels = self.format.pixels
+        if pixels.bits > 8 and data.view(pixels.dtype).max() > pixels.peak:
+            raise VvcEnhanceError(
+                f"Frame {number} of {self} has samples beyond {pixels.bits} bits: "
+                f"it is damaged, or not {pixels.name}."
+            )
+        return Frames.from_bytes(data, self.format, self._stamp(number))
+
+    def close(self) -> None:
+        if not self.is_live:  # Closing a pipe would wait for a thread that is blocked reading it.
+            self._file.close()
+
+
+class RawVideo(_UncompressedVideo):
+    def __init__(self, path: Path | None, file: io.BufferedReader, options: ReadOptions) -> None:
+        super().__init__(path, file, options)
+        if path is None or self.is_live:
+            if options.size is None:
+                raise UsageError(f"{self} is raw YUV on a pipe. Pass --size and --pix-fmt.")
+            self._set_format(FrameFormat(*options.size, options.pix_fmt or PixelFormat()))
+            return
+        hints = read_name(path.stem)
+        self.fps = options.fps or hints.fps
+        self._set_format(geometry.find_format(path, options, hints))
+        self.length, rest = divmod(path.stat().st_size, self.format.frame_bytes)
+        if not (options.size and options.pix_fmt):
+            rate = f", {float(self.fps):g} fps" if self.fps else ""
+            log.info(f"Reading {self} as {self.format}{rate}.")
+        if rest:
+            self._cut_off(self.length)
+
+    def _read(self) -> Generator[Frames, None, None]:
+        first = 0 if self.length is None else min(self.wanted.start, self.length)
+        if first:
+            self._file.seek(first * self.format.frame_bytes)
+        for number in itertools.count(first):
+            if number == self.length or not len(data := self._read_bytes()):
+                return
+            if len(data) < self.format.frame_bytes:
+                return self._cut_off(number)
+            if self.is_live and number == 0:
+                pixels = self.format.pixels
+                geometry.find_depth(str(self), data, pixels.bits, pixels.chroma)
+            yield self._split(data, number)
+
+
+class Y4mVideo(_UncompressedVideo):
+    def __init__(self, path: Path | None, file: io.BufferedReader, options: ReadOptions) -> None:
+        super().__init__(path, file, options)
+        header = y4m.Header.parse(file.readline(y4m.MAX_LINE), str(self))
+        self._set_format(header.format)
+        self.fps = options.fps or header.fps
+        # Along a pipe, frames keep the numbers of the first command's input.
+        self._first_number = header.first_number if self.is_live else 0
+        if path and not self.is_live:
+            step = self.format.frame_bytes + len(b"FRAME\n")
+            self.length = (path.stat().st_size - file.tell()) // step
+
+    def _read(self) -> Generator[Frames, None, None]:
+        for number in itertools.count(self._first_number):
+            if not (marker := self._file.readline(y4m.MAX_LINE)):
+                return
+            if not (marker.startswith(b"FRAME") and marker.endswith(b"\n")):
+                return self._damaged(f"is cut off or damaged where frame {number} should start")
+            if len(data := self._read_bytes()) < self.format.frame_bytes:
+                return self._cut_off(number)
+            yield self._split(data, number)

@@ -1,0 +1,51 @@
+"""What every writer offers."""
+
+import logging
+from abc import ABC, abstractmethod
+
+from vvcenhance.errors import VvcEnhanceError
+from vvcenhance.video.frames import Frames
+from vvcenhance.video.source import Video
+
+log = logging.getLogger(__name__)
+
+
+class VideoWriter(ABC):
+    """Takes frames in order. `like` is their source, whose rate and audio the output keeps."""
+
+    holds_one_size = True
+
+    def __init__(self, name: str, like: Video) -> None:
+        self.name, self.like = name, like
+        self.frames_written = 0
+        self._noted: set[str] = set()
+
+    def write(self, frames: Frames) -> None:
+        for index in range(len(frames)):
+            frame = frames[index]
+            size = frame.format.width, frame.format.height
+            if not self.frames_written:
+                self._size = size
+                self._start(frame)
+            elif self.holds_one_size and size != self._size:
+                raise VvcEnhanceError(
+                    f"{frame.stamps[0].name or 'A frame'} is {size[0]}x{size[1]}, and {self.name} "
+                    f"holds one size, {self._size[0]}x{self._size[1]}. Write to a folder instead."
+                )
+            self._write(frame)
+            self.frames_written += 1
+
+    def _cannot_hold(self, what: str) -> None:
+        if what not in self._noted:
+            self._noted.add(what)
+            log.warning(f"{self.name} cannot hold {what}.")
+
+    @abstractmethod
+    def _start(self, first: Frames) -> None: ...
+
+    @abstractmethod
+    def _write(self, frame: Frames) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Write out whatever is still held back."""

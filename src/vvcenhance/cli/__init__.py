@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from vvcenhance.cli import console
+from vvcenhance.cli.encode import encode
 from vvcenhance.errors import UsageError, VvcEnhanceError
 
 EXIT_FAILED, EXIT_WRONG_CALL, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 1, 2, 130, 141
@@ -21,6 +22,8 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+for command in (encode,):
+    app.command(no_args_is_help=True)(command)
 
 
 def _print_version(asked: bool) -> None:

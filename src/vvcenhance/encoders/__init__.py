@@ -1,0 +1,1 @@
+"""VTM, VVenC and x265 behind one interface."""

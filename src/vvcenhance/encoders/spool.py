@@ -1,0 +1,58 @@
+"""Turns any input into the raw file that an encoder reads."""
+
+import logging
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+
+from vvcenhance.encoders.encoder import Clip, Encoder
+from vvcenhance.errors import VvcEnhanceError
+from vvcenhance.video.frames import FrameFormat, Frames, PixelFormat, Stamp
+from vvcenhance.video.raw_reader import RawVideo
+from vvcenhance.video.raw_writer import write_planes
+from vvcenhance.video.source import Video
+
+log = logging.getLogger(__name__)
+
+NOMINAL_RATE = Fraction(25)
+"""Given to encoders, which insist on a rate, when the input has none. It is never reported."""
+
+
+def codable_format(format: FrameFormat, encoder: Encoder) -> FrameFormat:
+    chroma = format.pixels.chroma
+    if format.colour.matrix == "rgb" or chroma not in encoder.chroma_formats:
+        chroma = "420"
+    return format.padded_to_even().as_yuv(PixelFormat(chroma, min(format.pixels.bits, 10)))
+
+
+def spool_video(video: Video, encoder: Encoder, path: Path) -> tuple[Clip, list[Stamp]]:
+    """The frames as a clip, and where each stood in the input."""
+    format, fps = codable_format(video.format, encoder), video.fps or NOMINAL_RATE
+    if video.format.padded_to_even() != video.format:
+        log.warning(
+            f"The odd size is padded by one row or column, to {format.width}x{format.height}."
+        )
+    if format.pixels != video.format.pixels:
+        log.warning(f"{video} is {video.format}, and is coded as {format.pixels.name}.")
+    is_whole_file = isinstance(video, RawVideo) and not video.is_live and not video.options.frames
+    if is_whole_file and video.path and format == video.format:
+        stamps = [frame.stamps[0] for frame in video]
+        return Clip(video.path.resolve(), format, fps, len(stamps)), stamps
+    return spool_frames(video, format, fps, path)
+
+
+def spool_frames(
+    frames: Iterable[Frames], format: FrameFormat, fps: Fraction, path: Path
+) -> tuple[Clip, list[Stamp]]:
+    stamps = []
+    with path.open("wb") as file:
+        for frame in frames:
+            padded = frame.padded_to_even()
+            if (padded.format.width, padded.format.height) != (format.width, format.height):
+                raise VvcEnhanceError(
+                    f"{frame.stamps[0].name} is {frame.format}, but a stream has one size, "
+                    f"{format.width}x{format.height}. Code pictures of each size apart."
+                )
+            write_planes(file, padded.converted(format))
+            stamps += frame.stamps
+    return Clip(path, format, fps, len(stamps)), stamps

@@ -23,14 +23,27 @@ def check_output(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) ->
         raise UsageError(f"{path} exists. Pass --overwrite to replace it.")
 
 
-@contextmanager
-def staged_file(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yield a temporary path, with the same name, that becomes `path` if the block succeeds."""
+def check_writable(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Find out before a long job, not after it, that its output cannot be written."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give a file name.")
     check_output(path, overwrite=overwrite, inputs=inputs)
-    if path.exists() and not path.is_file():
-        yield path  # A device or a named pipe must be written to, never replaced.
+    if not _is_special(path):
+        with _staging_area(path):
+            pass
+
+
+def _is_special(path: Path) -> bool:
+    """A device or a named pipe must be written to, never replaced."""
+    return path.exists() and not path.is_file()
+
+
+@contextmanager
+def staged_file(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a temporary path, with the same name, that becomes `path` if the block succeeds."""
+    check_writable(path, overwrite=overwrite, inputs=inputs)
+    if _is_special(path):
+        yield path
         return
     with _staging_area(path) as area:
         yield area / path.name

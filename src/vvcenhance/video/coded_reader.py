@@ -42,8 +42,10 @@ class CodedVideo(Video):
             self._first = next(self._frames, None)
             if self._first is None:
                 raise VvcEnhanceError(f"{self} has no frame that can be decoded.")
-            self._resources = resources.pop_all()
-        self._resources.callback(file.close)
+            self._decoder_resources = resources.pop_all()
+        if not self.is_live:  # A thread may still be blocked inside FFmpeg, reading the pipe.
+            self._resources.enter_context(file)
+            self._resources.enter_context(self._decoder_resources)
 
     def _open(self, file: io.BufferedReader) -> InputContainer:
         suffix = self.path.suffix.lower() if self.path else ""
@@ -197,7 +199,3 @@ class CodedVideo(Video):
         if self._first is not None:
             yield self._first
         yield from self._frames
-
-    def close(self) -> None:
-        if not self.is_live:  # A thread may still be blocked inside FFmpeg, reading the pipe.
-            self._resources.close()

@@ -83,6 +83,3 @@ class Pictures(Video):
                 )
             planes = tuple(np.array(band)[None] for band in picture.convert("RGB").split())
             return FrameFormat(*picture.size, PixelFormat("444"), RGB), planes
-
-    def close(self) -> None:
-        self._frames.close()

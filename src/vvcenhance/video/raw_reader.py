@@ -26,6 +26,8 @@ class _UncompressedVideo(Video):
         super().__init__(path, options)
         self._file = file
         self.is_live = path is None or not path.is_file()
+        if not self.is_live:  # Closing a pipe would wait for a thread that is blocked reading it.
+            self._resources.enter_context(file)
 
     def _set_format(self, format: FrameFormat) -> None:
         self.format = replace(format, colour=self.options.override(format.colour))
@@ -45,10 +47,6 @@ class _UncompressedVideo(Video):
                 f"it is damaged, or not {pixels.name}."
             )
         return Frames.from_bytes(data, self.format, self._stamp(number))
-
-    def close(self) -> None:
-        if not self.is_live:  # Closing a pipe would wait for a thread that is blocked reading it.
-            self._file.close()
 
 
 class RawVideo(_UncompressedVideo):

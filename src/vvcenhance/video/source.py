@@ -2,7 +2,8 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -72,6 +73,7 @@ class Video(ABC):
         """None where neither the input nor the user states a rate: it is never assumed."""
         self.length: int | None = None
         """Frames in the whole input, where that is known without decoding."""
+        self._resources = ExitStack()
 
     def __str__(self) -> str:
         return str(self.path or "standard input")
@@ -123,8 +125,12 @@ class Video(ABC):
             raise VvcEnhanceError(f"{self} {cause}. To use the rest, pass --on-error skip.")
         log.warning(f"{self} {cause}.")
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def before_closing(self, stop_reading: Callable[[], object]) -> None:
+        """Lets a thread that reads this video be stopped before the decoder is freed under it."""
+        self._resources.callback(stop_reading)
+
+    def close(self) -> None:
+        self._resources.close()
 
     def __enter__(self) -> Self:
         return self

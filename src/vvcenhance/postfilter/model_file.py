@@ -1,0 +1,82 @@
+"""A model is one safetensors file, whose metadata gives its shape and its origin."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from vvcenhance.errors import VvcEnhanceError
+from vvcenhance.postfilter.network import BLOCKS, Network, Shape
+
+FORMAT, VERSION = "vvcenhance-rrdb", 2
+BUNDLED = Path(__file__).with_name("default.safetensors")
+
+# Version 1 states only these. For the rest, `Shape`'s defaults are its arithmetic.
+_SHAPE_KEYS = {1: ("channels", "growth", "fold"), 2: Shape.__match_args__}
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Network
+    origin: dict[str, str] = field(default_factory=dict)
+    """What it was trained on and against."""
+
+    def to_bytes(self) -> bytes:
+        shape = {key: getattr(self.network.shape, key) for key in _SHAPE_KEYS[VERSION]}
+        metadata = {
+            **self.origin,
+            "format": FORMAT,
+            "version": str(VERSION),
+            "blocks": str(BLOCKS),
+            **{key: json.dumps(value) for key, value in shape.items()},
+        }
+        weights = self.network.state_dict()
+        return save({name: value.cpu().contiguous() for name, value in weights.items()}, metadata)
+
+
+def model_path(model: str | os.PathLike[str]) -> Path:
+    return BUNDLED if model == "default" else Path(model)
+
+
+def load_model(model: str | os.PathLike[str] = "default") -> Model:
+    path = model_path(model)
+    if not path.is_file():
+        raise VvcEnhanceError(f"The model {path} does not exist. Name a file, or `default`.")
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = dict(file.metadata() or {})
+            shape = _take_shape(metadata, path)
+            weights = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise VvcEnhanceError(f"{path} is not a model, or is cut off ({error}).") from error
+    with torch.device("meta"):
+        network = Network(shape)
+    try:
+        network.load_state_dict(weights, assign=True)
+    except RuntimeError as error:
+        raise VvcEnhanceError(f"The weights in {path} do not fit the shape it states.") from error
+    if not all(weight.isfinite().all() for weight in weights.values()):
+        raise VvcEnhanceError(f"The model {path} is broken: some weights are not finite.")
+    return Model(network, metadata)
+
+
+def _take_shape(metadata: dict[str, str], path: Path) -> Shape:
+    if metadata.pop("format", None) != FORMAT:
+        raise VvcEnhanceError(f"{path} is a safetensors file, but not a vvcenhance model.")
+    try:
+        version = int(metadata.pop("version"))
+        if version > VERSION:
+            raise VvcEnhanceError(
+                f"{path} has model format {version}. Upgrade vvcenhance to read it."
+            )
+        metadata.pop("blocks", None)
+        return msgspec.convert(
+            {key: json.loads(metadata.pop(key)) for key in _SHAPE_KEYS[version]}, Shape
+        )
+    except (KeyError, ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise VvcEnhanceError(f"The model {path} has broken metadata ({error}).") from error

@@ -1,0 +1,95 @@
+"""Shows the network any frame in the form that it knows, and brings only its correction back.
+
+Nothing but the correction is converted, so a zero correction leaves every format untouched.
+A view is a list of (frames, channels, rows, columns) with values near 0 to 1: luma and then both
+chroma planes at half its size, or RGB alone.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vvcenhance.postfilter.network import Shape
+from vvcenhance.video import colour
+from vvcenhance.video.frames import FrameFormat, PixelFormat
+
+_VIEW_LEVELS = colour.levels(FrameFormat(2, 2, PixelFormat("420", 8)))
+
+
+def to_view(
+    planes: Sequence[Tensor], format: FrameFormat, shape: Shape, shrink: int
+) -> list[Tensor]:
+    """`planes` are float code values."""
+    if shape.space == "rgb":
+        return [functional.avg_pool2d(colour.to_rgb(planes, format), shrink, ceil_mode=True)]
+    if format.colour.matrix == "rgb":
+        rgb, format = colour.to_rgb(planes, format), format.as_yuv(format.pixels)
+        planes = colour.from_rgb(rgb, format)
+    down, across = format.pixels.subsampling
+    blocks = [(shrink, shrink), *[(2 * shrink // down, 2 * shrink // across)] * 2]
+    luma, *chroma = (
+        (colour.average_down(plane, *block) - zero).mul_(new_span / span / 255).add_(new_zero / 255)
+        for plane, block, (zero, span), (new_zero, new_span) in zip(
+            planes, blocks, colour.levels(format), _VIEW_LEVELS, strict=False
+        )
+    )
+    chroma = chroma or [torch.full_like(luma[:, ::2, ::2], 128 / 255)] * 2
+    return [luma[:, None], torch.stack(chroma, 1)]
+
+
+def from_view(
+    correction: Sequence[Tensor], format: FrameFormat, shape: Shape, shrink: int
+) -> list[Tensor]:
+    """The change to each plane, in code values. The view may have been padded."""
+    down, across = format.pixels.subsampling
+    spans = [span for _, span in colour.levels(format)]
+    if shape.space == "rgb":
+        rgb = _enlarge(correction[0], shrink, shrink)[..., : format.height, : format.width]
+        matrix = colour.rgb_to_yuv_matrix(format.colour.matrix) * torch.tensor(spans)[:, None]
+        luma, *chroma = colour.mix(rgb, matrix).unbind(1)
+        changes = [luma, *(colour.average_down(plane, down, across) for plane in chroma)]
+    else:
+        is_rgb = format.colour.matrix == "rgb"
+        gains = [
+            255 / view_span * span for (_, view_span), span in zip(_VIEW_LEVELS, spans, strict=True)
+        ]
+        luma = _enlarge(correction[0] * gains[0], shrink, shrink)
+        both = _enlarge(correction[1] * gains[1], 2 * shrink // down, 2 * shrink // across)
+        if is_rgb:
+            matrix = colour.rgb_to_yuv_matrix("bt601").inverse()
+            changes = list(colour.mix(torch.cat([luma, both], 1), matrix).unbind(1))
+        else:
+            changes = [luma[:, 0], *both.unbind(1)]
+    return [
+        change[:, :rows, :columns]
+        for change, (rows, columns) in zip(changes, format.plane_shapes, strict=False)
+    ]
+
+
+def _enlarge(x: Tensor, down: int, across: int) -> Tensor:
+    if down == across == 1:
+        return x
+    return functional.interpolate(x.contiguous(), scale_factor=(down, across), mode="bilinear")
+
+
+def fold(view: Sequence[Tensor], factor: int) -> Tensor:
+    """Repeat the edge up to a multiple of `factor`, and turn each square into channels."""
+    rows, columns = (-(-side // factor) for side in view[0].shape[-2:])
+    folded = []
+    for part, step in zip(view, (factor, factor // 2), strict=False):
+        padding = (0, columns * step - part.shape[-1], 0, rows * step - part.shape[-2])
+        padded = functional.pad(part, padding, mode="replicate") if any(padding) else part
+        folded.append(functional.pixel_unshuffle(padded, step))
+    return torch.cat(folded, 1)
+
+
+def unfold(folded: Tensor, shape: Shape) -> list[Tensor]:
+    if shape.space == "rgb":
+        return [functional.pixel_shuffle(folded, shape.fold)]
+    luma, chroma = folded.split(shape.fold**2, 1)
+    return [
+        functional.pixel_shuffle(luma, shape.fold),
+        functional.pixel_shuffle(chroma, shape.fold // 2),
+    ]

@@ -11,6 +11,8 @@ import typer
 
 from vvcenhance.cli import console
 from vvcenhance.cli.encode import encode
+from vvcenhance.cli.enhance import enhance
+from vvcenhance.cli.train import train
 from vvcenhance.errors import UsageError, VvcEnhanceError
 
 EXIT_FAILED, EXIT_WRONG_CALL, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 1, 2, 130, 141
@@ -22,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (encode,):
+for command in (enhance, encode, train):
     app.command(no_args_is_help=True)(command)
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from rich.console import Console
 from rich.progress import (
@@ -11,6 +12,7 @@ from rich.progress import (
     Progress,
     ProgressColumn,
     Task,
+    TaskProgressColumn,
     TextColumn,
     TimeRemainingColumn,
 )
@@ -38,29 +40,34 @@ class NoteHandler(logging.Handler):
 
 class _RateColumn(ProgressColumn):
     def render(self, task: Task) -> Text:
-        return Text(f"{task.speed:.1f} {task.fields['unit']}/s" if task.speed else "")
+        return Text(f"{task.speed:.1f} fps" if task.speed else "")
 
 
-@contextmanager
-def progress(
-    label: str, total: int | None = None, unit: str = "frames"
-) -> Iterator[Callable[..., None]]:
-    """Show a bar on a terminal. Yields `update(done, total=None)`."""
-    bar = Progress(
+def _bar(*figures: ProgressColumn) -> Progress:
+    return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        MofNCompleteColumn(),
-        _RateColumn(),
+        *figures,
         TimeRemainingColumn(),
         console=stderr,
+        speed_estimate_period=600,  # VTM can take minutes over one picture.
         transient=True,
         redirect_stdout=False,
         disable=not stderr.is_terminal,
     )
-    task = bar.add_task(label, total=total, unit=unit)
 
-    def update(done: float, total: float | None = None) -> None:
-        bar.update(task, completed=done, total=total)
 
-    with bar:
-        yield update
+@contextmanager
+def progress(label: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """Count frames on a terminal. Yields `update(done, total=None)`."""
+    with _bar(MofNCompleteColumn(), _RateColumn()) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done, total=None: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def stages() -> Iterator[Callable[[str, float], None]]:
+    """Show a bar for each stage of a long job. Yields `update(stage, part_done)`."""
+    with _bar(TaskProgressColumn()) as bar:
+        task_for = cache(lambda stage: bar.add_task(stage, total=1))
+        yield lambda stage, done: bar.update(task_for(stage), completed=done)

@@ -1,0 +1,102 @@
+"""`vvcenhance train`."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from vvcenhance.cli import console, options
+
+
+def train(
+    sources: Annotated[
+        list[Path],
+        Argument(
+            metavar="SOURCES...", help="Videos, pictures, folders of them, or a cache of pairs."
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="The model to write, a .safetensors file.")],
+    weights: options.Weights = "yolov7",
+    recipe: Annotated[
+        Literal["default", "paper"], Option(help="Our best, or the paper as written.")
+    ] = "default",
+    init: Annotated[
+        str | None, Option(metavar="default|PATH", help="Start from this model.")
+    ] = None,
+    minutes: Annotated[
+        float | None,
+        Option(min=0.001, help="Train this long, once the pairs are made. 20 by default."),
+    ] = None,
+    steps: Annotated[
+        int | None, Option(min=1, help="Train this many steps; then runs repeat exactly.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**32)] = 0,
+    resnet: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Also match this ResNet's features, to suit other detectors too."
+        ),
+    ] = None,
+    cache: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="Where pairs are kept: vvcenhance-pairs beside the model by default.",
+        ),
+    ] = None,
+    image_size: options.ImageSize = None,
+    encoder: options.EncoderName = None,
+    preset: options.Preset = None,
+    jobs: options.Jobs = None,
+    as_json: options.Json = False,
+    overwrite: options.Overwrite = False,
+    frames: options.Frames = None,
+    size: options.Size = None,
+    pix_fmt: options.PixFmt = None,
+    fps: options.Fps = None,
+    matrix: options.Matrix = None,
+    range_: options.Range = None,
+    on_error: options.OnError = "stop",
+    device: options.Device = "auto",
+    batch: options.Batch = None,
+    precision: options.Precision = "auto",
+) -> None:
+    """Fit the filter to a detector and to your footage. It needs no labels."""
+    from vvcenhance.engine.engine import Engine
+    from vvcenhance.training.job import TrainSettings, train_model
+    from vvcenhance.training.recipes import RECIPES
+
+    settings = TrainSettings(
+        weights=weights,
+        recipe=replace(RECIPES[recipe], batch=batch or RECIPES[recipe].batch),
+        init=init,
+        resnet=resnet,
+        steps=steps,
+        minutes=minutes,
+        seed=seed,
+        image_size=image_size,
+        encoder=encoder,
+        preset=preset,
+        cache=cache,
+        jobs=jobs,
+        reading=options.read_options(size, pix_fmt, fps, matrix, range_, frames, on_error),
+    )
+    with console.stages() as progress:
+        report = train_model(
+            sources,
+            out,
+            settings,
+            engine=Engine(device, precision),
+            overwrite=overwrite,
+            progress=progress,
+        )
+    if as_json:
+        print(json.dumps(asdict(report)))
+        return
+    print(
+        f"Held-out loss: {report.unfiltered_loss:.5g} with no filter, {report.loss_before:.5g} before, "
+        f"{report.loss_after:.5g} after {report.steps} steps in {report.minutes:.1f} minutes."
+    )
+    console.note(f"Wrote {out}, and its loss curve beside it.")

@@ -1,0 +1,134 @@
+"""Draws batches of crops from the pairs on disk. A batch depends only on its seed."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vvcenhance.detection.letterbox import Letterbox
+from vvcenhance.errors import VvcEnhanceError
+from vvcenhance.fingerprints import fingerprint
+from vvcenhance.postfilter.network import GRAIN_SIDE
+from vvcenhance.training.pairs import PIXELS, Pair
+from vvcenhance.training.recipes import Recipe
+from vvcenhance.video.colour import as_tensor
+from vvcenhance.video.frames import FrameFormat
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT_GROUPS = 0.1, 100
+_BLOCK = 8  # Crops keep to the codec's grid, as whole frames do.
+
+
+@dataclass(frozen=True)
+class Crops:
+    clean: list[Tensor]
+    coded: list[Tensor]
+    qps: list[int | None]
+    shrink: int
+    grain_offset: tuple[int, int]
+    letterbox: Letterbox
+    shift: tuple[int, int]
+
+    def as_detector_sees(self, planes: Sequence[Tensor]) -> Tensor:
+        across, down = self.shift
+        rgb = self.letterbox.apply(planes)
+        return functional.pad(rgb, (across, -across, down, -down), mode="replicate")
+
+
+def hold_out(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
+    """Split into pairs to train on and pairs to judge by, keeping look-alikes on one side."""
+    groups = sorted({pair.info.group for pair in pairs}, key=fingerprint)
+    if len(groups) > 1:
+        count = min(max(1, round(len(groups) * _HELD_OUT_SHARE)), _MOST_HELD_OUT_GROUPS)
+        chosen = set(groups[:count])
+        is_held_out = [pair.info.group in chosen for pair in pairs]
+    else:  # One short clip: its last frames.
+        frames = sorted({pair.path.name for pair in pairs})
+        if len(frames) < 2:
+            raise VvcEnhanceError("Training needs at least two photos, or four frames of video.")
+        chosen = set(frames[-max(1, len(frames) // 5) :])
+        is_held_out = [pair.path.name in chosen for pair in pairs]
+    marked = list(zip(pairs, is_held_out, strict=True))
+    return [pair for pair, held in marked if not held], [pair for pair, held in marked if held]
+
+
+class Sampler:
+    def __init__(
+        self,
+        pairs: Sequence[Pair],
+        recipe: Recipe,
+        stride: int,
+        image_size: int,
+        device: torch.device,
+    ) -> None:
+        self._recipe, self._stride, self._image_size, self._device = (
+            recipe,
+            stride,
+            image_size,
+            device,
+        )
+        self._photos = [pair for pair in pairs if not pair.info.is_video]
+        clips = defaultdict(list)
+        for pair in pairs:
+            if pair.info.is_video:
+                clips[pair.info.source].append(pair)
+        self._clips = list(clips.values())
+        longest = max(max(pair.info.width, pair.info.height) for pair in pairs)
+        self._largest_crop = -(-longest // 32) * 32
+
+    def draw(self, seed: str) -> Crops:
+        recipe, chance = self._recipe, random.Random(seed)
+        shrink = chance.choice(recipe.shrinks) if recipe.shape.working_size else 1
+        # Few sources are large, so a shrunk crop covers only a little more of them.
+        side = min(recipe.crop * (3 if shrink > 1 else 2) // 2, self._largest_crop)
+        pairs = [self._choose_pair(chance) for _ in range(recipe.batch)]
+        clean, coded, qps = zip(*(self._crop(pair, side, chance) for pair in pairs), strict=True)
+        scale = self._image_size / max(pairs[0].info.width, pairs[0].info.height)
+        if recipe.scales:
+            scale = chance.choice(recipe.scales) * self._image_size / 640 / shrink
+        # Whole strides only: each new size costs the convolutions a new set-up.
+        seen = max(2, round(side * min(scale, 2) / self._stride)) * self._stride
+        return Crops(
+            clean=self._stacked(clean),
+            coded=self._stacked(coded),
+            qps=list(qps),
+            shrink=shrink,
+            grain_offset=(chance.randrange(GRAIN_SIDE), chance.randrange(GRAIN_SIDE)),
+            letterbox=Letterbox(FrameFormat(side, side, PIXELS), seen, seen, self._stride),
+            shift=(chance.randint(0, recipe.shift), chance.randint(0, recipe.shift)),
+        )
+
+    def _choose_pair(self, chance: random.Random) -> Pair:
+        if self._clips and (not self._photos or chance.random() < self._recipe.video_share):
+            return chance.choice(chance.choice(self._clips))
+        return chance.choice(self._photos)
+
+    def _crop(
+        self, pair: Pair, side: int, chance: random.Random
+    ) -> tuple[list[Tensor], list[Tensor], int | None]:
+        top, left = (
+            chance.randint(0, max(length - side, 0) // _BLOCK) * _BLOCK
+            for length in (pair.info.height, pair.info.width)
+        )
+        direction = chance.choice((1, -1))
+        clean, coded = (
+            [
+                as_tensor(np.ascontiguousarray(p[:, ::direction]))
+                for p in pair.crop(name, top, left, side, side)
+            ]
+            for name in ("clean", "coded")
+        )
+        if chance.random() < self._recipe.uncoded_share:
+            return clean, clean, None
+        return (
+            clean,
+            coded,
+            None if chance.random() < self._recipe.unknown_qp_share else pair.info.qp,
+        )
+
+    def _stacked(self, crops: Sequence[list[Tensor]]) -> list[Tensor]:
+        return [torch.stack(planes).to(self._device).float() for planes in zip(*crops, strict=True)]

@@ -1,0 +1,163 @@
+"""The training loop."""
+
+import copy
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from vvcenhance.engine.engine import Engine
+from vvcenhance.errors import VvcEnhanceError
+from vvcenhance.postfilter.filtering import filter_planes
+from vvcenhance.postfilter.network import Network
+from vvcenhance.training.checkpoint import Checkpoint
+from vvcenhance.training.losses import Critic
+from vvcenhance.training.recipes import Recipe
+from vvcenhance.training.sampling import Crops, Sampler
+from vvcenhance.training.soap import Soap
+
+log = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_CHECKPOINTS = 15.0
+_VALIDATIONS = 5
+_WARM_UP_STEPS, _DECAYING_PART = 20, 0.6
+_DIVERGED = 100  # Times the loss without a filter.
+
+
+class DivergedError(VvcEnhanceError):
+    pass
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Training stops at whichever comes first."""
+
+    steps: int | None
+    minutes: float | None
+
+    def used(self, state: Checkpoint) -> float:
+        by_steps = state.step / self.steps if self.steps else 0
+        by_time = state.seconds / 60 / self.minutes if self.minutes else 0
+        return max(by_steps, by_time)
+
+
+class Trainer:
+    def __init__(
+        self,
+        network: Network,
+        critic: Critic,
+        samplers: Sequence[Sampler],
+        recipe: Recipe,
+        engine: Engine,
+        seed: int,
+    ) -> None:
+        self.network = network.to(engine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._critic, self._recipe, self._engine, self._seed = critic, recipe, engine, seed
+        self._training, self._held_out = samplers
+        kind = Soap if recipe.optimiser == "soap" else torch.optim.Adam
+        self._optimiser = kind(self.network.parameters(), lr=recipe.learning_rate)
+        self._scaler = torch.GradScaler(engine.device.type, enabled=engine.dtype == torch.float16)
+        self._stateful = {
+            "network": self.network,
+            "optimiser": self._optimiser,
+            "scaler": self._scaler,
+        }
+
+    def start(self, job: str) -> Checkpoint:
+        unfiltered = self._held_out_terms(filtered=False)
+        weights, relative = self._recipe.terms, self._recipe.relative
+        total = sum(weights[term] for term in unfiltered)
+        scales = {
+            term: weights[term] / (total * max(value, 1e-12) if relative else 1)
+            for term, value in unfiltered.items()
+        }
+        state = Checkpoint(job, scales, sum(scales[term] * unfiltered[term] for term in scales), {})
+        self._validate(state)
+        return state
+
+    def resume(self, state: Checkpoint) -> None:
+        for name, part in self._stateful.items():
+            part.load_state_dict(state.states[name])
+
+    def run(
+        self, state: Checkpoint, budget: Budget, path: Path, progress: Callable[[float], None]
+    ) -> None:
+        """Train until the budget is used. `state.best_weights` is then the result."""
+        saved_at, started = -math.inf, time.monotonic() - state.seconds
+        with ThreadPoolExecutor(1) as reader:
+            upcoming = reader.submit(self._training.draw, f"{self._seed} {state.step}")
+            while (used := budget.used(state)) < 1:
+                if state.seconds - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+                    state.states = {
+                        name: part.state_dict() for name, part in self._stateful.items()
+                    }
+                    state.save(path)
+                    saved_at = state.seconds
+                crops = upcoming.result()
+                upcoming = reader.submit(self._training.draw, f"{self._seed} {state.step + 1}")
+                state.training_losses.append(self._step(crops, state, used))
+                state.step += 1
+                state.seconds = time.monotonic() - started
+                if budget.used(state) * _VALIDATIONS >= len(state.held_out_losses):
+                    self._validate(state)
+                progress(min(budget.used(state), 1))
+        if state.step not in state.held_out_losses:
+            self._validate(state)
+
+    def _step(self, crops: Crops, state: Checkpoint, used: float) -> float:
+        rate = self._recipe.learning_rate
+        if self._recipe.decays:
+            rate *= min((state.step + 1) / _WARM_UP_STEPS, 1, (1 - used) / _DECAYING_PART)
+        self._optimiser.param_groups[0]["lr"] = rate
+        terms = self._terms(crops, filtered=True)
+        loss = torch.stack([state.scales[term] * value for term, value in terms.items()]).sum()
+        if not loss.isfinite():
+            raise DivergedError(f"Training diverged at step {state.step}, so no model was saved.")
+        self._optimiser.zero_grad()
+        self._scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        if self._recipe.optimiser == "soap":
+            # One crop full of objects can have a gradient many times the usual. Keep only its direction.
+            self._scaler.unscale_(self._optimiser)
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._recipe.gradient_limit)
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        return loss.item()
+
+    def _terms(self, crops: Crops, *, filtered: bool) -> dict[str, Tensor]:
+        dtype, planes = self._engine.dtype, crops.coded
+        with torch.autocast(self._engine.device.type, dtype, enabled=dtype != torch.float32):
+            if filtered:
+                planes = filter_planes(
+                    self.network, planes, crops.letterbox.format, crops.qps,
+                    shrink=crops.shrink, grain_offset=crops.grain_offset,
+                )  # fmt: skip
+            return self._critic(planes, crops)
+
+    @torch.no_grad()
+    def _held_out_terms(self, *, filtered: bool) -> dict[str, float]:
+        batches = [
+            self._terms(self._held_out.draw(f"held out {index}"), filtered=filtered)
+            for index in range(self._recipe.held_out_batches)
+        ]
+        return {term: sum(b[term].item() for b in batches) / len(batches) for term in batches[0]}
+
+    def _validate(self, state: Checkpoint) -> None:
+        terms = self._held_out_terms(filtered=True)
+        loss = sum(state.scales[term] * value for term, value in terms.items())
+        log.debug({term: round(value * state.scales[term], 4) for term, value in terms.items()})
+        if state.step and not loss <= _DIVERGED * max(
+            state.unfiltered_loss, state.held_out_losses[0]
+        ):
+            raise DivergedError(f"Training diverged by step {state.step}, so no model was saved.")
+        if not state.step or loss < min(state.held_out_losses.values()):
+            state.best_weights = copy.deepcopy(self.network.state_dict())
+        state.held_out_losses[state.step] = loss
+        log.info(
+            f"Step {state.step}: held-out loss {loss:.5g} ({state.unfiltered_loss:.5g} with no filter)."
+        )

@@ -1,5 +1,6 @@
 """Outputs that appear under their name only when they are complete."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
@@ -31,6 +32,13 @@ def check_writable(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) 
     if not _is_special(path):
         with _staging_area(path):
             pass
+
+
+def names_folder(target: str | os.PathLike[str]) -> bool:
+    """An existing folder, a name that ends in a slash, or a new name without a suffix."""
+    path = Path(target)
+    is_marked = os.fspath(target).endswith(("/", os.sep))
+    return is_marked or path.is_dir() or not (path.suffix or _is_special(path))
 
 
 def _is_special(path: Path) -> bool:

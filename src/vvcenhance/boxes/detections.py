@@ -25,3 +25,9 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    @property
+    def xywh(self) -> NDArray[np.float64]:
+        """Left, top, width and height."""
+        corners = np.asarray(self.boxes, np.float64).reshape(-1, 4)
+        return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])

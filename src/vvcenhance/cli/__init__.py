@@ -10,8 +10,10 @@ from typing import Annotated
 import typer
 
 from vvcenhance.cli import console
+from vvcenhance.cli.detect import detect
 from vvcenhance.cli.encode import encode
 from vvcenhance.cli.enhance import enhance
+from vvcenhance.cli.score import score
 from vvcenhance.cli.train import train
 from vvcenhance.errors import UsageError, VvcEnhanceError
 
@@ -24,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (enhance, encode, train):
+for command in (enhance, detect, score, encode, train):
     app.command(no_args_is_help=True)(command)
 
 

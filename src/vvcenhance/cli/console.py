@@ -1,10 +1,12 @@
 """Messages and progress, all on standard error."""
 
 import logging
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
+from rich import box
 from rich.console import Console
 from rich.progress import (
     BarColumn,
@@ -16,11 +18,11 @@ from rich.progress import (
     TextColumn,
     TimeRemainingColumn,
 )
+from rich.table import Column, Table
 from rich.text import Text
 
 # File and class names are users' text: never markup, and never wrapped in mid-path.
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-stdout = Console(markup=False, highlight=False, emoji=False)
 
 
 def note(message: str) -> None:
@@ -29,6 +31,19 @@ def note(message: str) -> None:
 
 def error(message: str) -> None:
     stderr.print(Text.assemble(("error: ", "bold red"), message))
+
+
+def table(header: Sequence[str], sections: Iterable[Iterable[Sequence[str]]]) -> None:
+    """On standard output. The first column is text, and the others are figures."""
+    grid = Table(
+        header[0], *(Column(name, justify="right") for name in header[1:]), box=box.HORIZONTALS
+    )
+    for rows in sections:
+        for row in rows:
+            grid.add_row(*("".join(filter(str.isprintable, cell)) for cell in row))
+        grid.add_section()
+    width = None if sys.stdout.isatty() else 1000  # Nothing is cut short in a file.
+    Console(markup=False, highlight=False, emoji=False, width=width).print(grid)
 
 
 class NoteHandler(logging.Handler):

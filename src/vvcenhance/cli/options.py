@@ -13,7 +13,9 @@ from vvcenhance.video.source import FrameRange, ReadOptions
 _INPUT, _COMPUTE, _ENCODING = "Reading video", "Computing", "Encoding"
 
 
-def _parse_size(text: str) -> tuple[int, int]:
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
     match = re.fullmatch(r"([1-9]\d{0,8})[x*]([1-9]\d{0,8})", text.strip().lower())
     if not match:
         raise BadParameter(f"'{text}' is not a size such as 1920x1080.", param_hint="--size")
@@ -171,6 +173,10 @@ ImageSize = Annotated[
 NmsIou = Annotated[
     float, Option("--nms-iou", min=0, max=1, help="Overlap above which the weaker box is dropped.")
 ]
+FrameOffset = Annotated[
+    int | None,
+    Option("--frame-offset", metavar="N", help="The labels' frame 0 is the video's frame N."),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print JSON for scripts.")]
 Confidence = Annotated[float, Option("--conf", min=0, max=1, help="Least confidence of a box.")]
@@ -186,7 +192,7 @@ def read_options(
     on_error: Literal["stop", "skip"] = "stop",
 ) -> ReadOptions:
     return ReadOptions(
-        size=_parse_size(size) if size else None,
+        size=parse_size(size),
         pix_fmt=PixelFormat.parse(pix_fmt) if pix_fmt else None,
         fps=fps,
         matrix=matrix,

@@ -1,7 +1,7 @@
 """A YOLO, ready to run."""
 
 import os
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -55,20 +55,20 @@ class Detector:
         )
 
     def stream(
-        self, video: Iterable[Frames], prefilter: Prefilter = lambda batch: batch
-    ) -> Generator[Detections, None, None]:
+        self, video: Iterable[Frames], prefilter: Prefilter | None = None
+    ) -> Iterator[Detections]:
         """One `Detections` for each frame. `prefilter` may be an `Enhancer`'s `step`."""
-        return self.engine.run(video, lambda batch: self.step(prefilter(batch)))
+        return (found for found, _ in self.stream_with_frames(video, prefilter))
 
     def stream_with_frames(
-        self, video: Iterable[Frames], prefilter: Prefilter = lambda batch: batch
-    ) -> Generator[tuple[Detections, Frames], None, None]:
+        self, video: Iterable[Frames], prefilter: Prefilter | None = None
+    ) -> Iterator[tuple[Detections, Frames]]:
         """Like `stream`, with each frame as the detector saw it."""
 
         def step(batch: Batch) -> list[tuple[Detections, Frames]]:
-            batch = prefilter(batch)
-            frames = batch.download()
-            return [(found, frames[index]) for index, found in enumerate(self.step(batch))]
+            batch = prefilter(batch) if prefilter else batch
+            detections, frames = self.step(batch), batch.download()
+            return [(found, frames[index]) for index, found in enumerate(detections)]
 
         return self.engine.run(video, step)
 

@@ -74,6 +74,6 @@ def write_pair(path: Path, clean: Frames, coded: Frames, info: PairInfo) -> None
 
 
 def pairs_in(folder: Path) -> list[Pair]:
-    """Those in a cache, or in one of its folders. Unfinished ones lie deeper, and are left."""
-    found = sorted([*folder.glob(f"*{SUFFIX}"), *folder.glob(f"*/*{SUFFIX}")])
+    """Those in a cache, or in one of its folders. Unfinished folders are hidden."""
+    found = sorted([*folder.glob(f"*{SUFFIX}"), *folder.glob(f"[!.]*/*{SUFFIX}")])
     return [Pair.open(path) for path in found]

@@ -27,6 +27,9 @@ class FrameRange:
     def __str__(self) -> str:
         return f"{self.start}:{'' if self.stop is None else self.stop}"
 
+    def __contains__(self, number: int) -> bool:
+        return self.start <= number and (self.stop is None or number < self.stop)
+
     def count_within(self, total: int) -> int:
         return len(range(total)[self.start : self.stop])
 

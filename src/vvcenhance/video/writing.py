@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from vvcenhance.errors import UsageError, VvcEnhanceError
-from vvcenhance.outputs import staged_file, staged_folder
+from vvcenhance.outputs import names_folder, staged_file, staged_folder
 from vvcenhance.video.raw_writer import RawWriter, Y4mWriter
 from vvcenhance.video.sink import VideoWriter
 from vvcenhance.video.source import Video
@@ -33,8 +33,7 @@ def create_video(
     suffix = path.suffix.lower()
     if crf is not None and suffix not in CONTAINER_SUFFIXES:
         raise UsageError(f"--crf is for .mp4 and .mkv, and {name} is neither.")
-    is_device = path.exists() and not (path.is_file() or path.is_dir())
-    is_folder = name.endswith(("/", os.sep)) or path.is_dir() or not (suffix or is_device)
+    is_folder = names_folder(target)
     with ExitStack() as stack:
         writer: VideoWriter
         if target == "-":

@@ -1,0 +1,96 @@
+"""`vvcenhance detect`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from vvcenhance.cli import console, options
+from vvcenhance.errors import UsageError
+
+_DRAWN_CRF = 20
+
+
+def detect(
+    source: options.VideoInput,
+    output: Annotated[
+        str,
+        Argument(
+            metavar="OUT",
+            help=".json (COCO results), .jsonl, a folder for YOLO text, or - for JSON Lines.",
+        ),
+    ],
+    weights: options.Weights = "yolov7",
+    conf: options.Confidence = 0.25,
+    nms_iou: options.NmsIou = 0.45,
+    image_size: options.ImageSize = None,
+    classes: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Keep only these classes, by name or number.")
+    ] = None,
+    enhance: Annotated[bool, Option("--enhance", help="Filter each frame first.")] = False,
+    qp: options.FilterQp = None,
+    model: options.Model = "default",
+    draw: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Also write a video or pictures with labelled boxes."),
+    ] = None,
+    overwrite: options.Overwrite = False,
+    frames: options.Frames = None,
+    size: options.Size = None,
+    pix_fmt: options.PixFmt = None,
+    fps: options.Fps = None,
+    matrix: options.Matrix = None,
+    range_: options.Range = None,
+    on_error: options.OnError = "stop",
+    device: options.Device = "auto",
+    batch: options.Batch = None,
+    precision: options.Precision = "auto",
+) -> None:
+    """Find objects with YOLOv7 or YOLOv5."""
+    from vvcenhance.boxes.writing import create_detections
+    from vvcenhance.video.reading import open_video
+    from vvcenhance.video.writing import CONTAINER_SUFFIXES, create_video
+
+    if not enhance and (qp is not None or model != "default"):
+        raise UsageError("--qp and --model are for the filter. Add --enhance, or leave them out.")
+    if draw and Path(draw).resolve().is_relative_to(Path(output).resolve()):
+        raise UsageError(f"{output} cannot take both the detections and --draw.")
+    reading = options.read_options(size, pix_fmt, fps, matrix, range_, frames, on_error)
+    with ExitStack() as stack:
+        video = stack.enter_context(open_video(source, reading))
+        inputs = [*video.files, Path(weights), Path(model)]
+        write = stack.enter_context(create_detections(output, overwrite=overwrite, inputs=inputs))
+
+        from vvcenhance.boxes.drawing import draw_frame
+        from vvcenhance.detection.detector import Detector
+        from vvcenhance.engine.engine import Engine
+        from vvcenhance.postfilter.enhancer import Enhancer
+
+        engine = Engine(device, precision, batch)
+        kept = classes and [name for listed in classes for name in listed.split(",")]
+        detector = Detector(
+            weights,
+            confidence=conf,
+            nms_iou=nms_iou,
+            image_size=image_size,
+            classes=kept or None,
+            engine=engine,
+        )
+        prefilter = Enhancer(model, qp=qp, engine=engine).step if enhance else None
+        drawing = None
+        if draw:
+            crf = _DRAWN_CRF if draw.lower().endswith(CONTAINER_SUFFIXES) else None
+            drawing = stack.enter_context(
+                create_video(draw, video, crf=crf, overwrite=overwrite, inputs=inputs)
+            )
+        progress = stack.enter_context(console.progress("Detecting", video.frame_count))
+        count = boxes = 0
+        for count, (found, frame) in enumerate(detector.stream_with_frames(video, prefilter), 1):
+            write(found)
+            if drawing:
+                drawing.write(draw_frame(frame, found))
+            boxes += len(found)
+            progress(count)
+    if output != "-":
+        console.note(f"Wrote {boxes} boxes in {count} frames to {output}.")

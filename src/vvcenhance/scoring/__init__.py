@@ -1,0 +1,1 @@
+"""AP and F1, as pycocotools computes them, without torch."""

@@ -1,0 +1,109 @@
+"""Brings detections and labels to the same frames, units and classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vvcenhance.boxes.box_set import Boxes, BoxSet, FrameInfo
+from vvcenhance.errors import UsageError, VvcEnhanceError
+from vvcenhance.scoring.class_pairing import pair_classes
+from vvcenhance.scoring.frame_pairing import Pairs, pair_frames
+from vvcenhance.scoring.metrics import Matches, Score
+from vvcenhance.video.source import FrameRange
+
+Size = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Paired:
+    frames: list[int]
+    """The scored frames, by their numbers among the detections. Boxes give an index into this."""
+    found: Boxes
+    labels: Boxes
+    class_names: dict[int, str]
+
+    def match(self, thresholds: Sequence[float] = (0.5,)) -> Matches:
+        return Matches(self.found, self.labels, self.class_names, thresholds)
+
+
+def score(
+    detections: BoxSet,
+    labels: BoxSet,
+    *,
+    iou: Sequence[float] = (0.5,),
+    confidence: float = 0.25,
+    frames: FrameRange | None = None,
+    frame_offset: int | None = None,
+) -> Score:
+    """AP and F1 for each labelled class."""
+    return pair(detections, labels, frames, frame_offset).match(iou).score(confidence)
+
+
+def pair(
+    found: BoxSet,
+    labels: BoxSet,
+    wanted: FrameRange | None = None,
+    offset: int | None = None,
+    size: Size | None = None,
+) -> Paired:
+    """`size` is the pictures', for when neither side states it."""
+    pairs = dict(sorted(pair_frames(found, labels, wanted, offset).items()))
+    sizes = _common_sizes(found, labels, pairs, size)
+    positions = {number: index for index, number in enumerate(pairs)}
+    label_positions = {
+        label: index for index, label in enumerate(pairs.values()) if label is not None
+    }
+    ours, theirs = _placed(found, positions, sizes), _placed(labels, label_positions, sizes)
+    if sizes is None and found.is_relative != labels.is_relative:
+        raise UsageError(
+            f"One of {found.source} and {labels.source} is in pixels and one in fractions, "
+            "and neither gives the picture's size. Pass --size WxH."
+        )
+    classes, names = pair_classes(ours, theirs)
+    categories = _looked_up(ours.boxes.category, classes)
+    detected = replace(ours.boxes, category=categories)[categories >= 0]
+    return Paired(list(pairs), detected, theirs.boxes, names)
+
+
+def _looked_up(values: NDArray[np.int64], table: Mapping[int, int]) -> NDArray[np.int64]:
+    """-1 where the table has nothing."""
+    distinct, position = np.unique(values, return_inverse=True)
+    return np.array([table.get(value, -1) for value in distinct.tolist()], np.int64)[position]
+
+
+def _common_sizes(
+    found: BoxSet, labels: BoxSet, pairs: Pairs, stated: Size | None
+) -> NDArray[np.int64] | None:
+    sizes, unknown = [], FrameInfo()
+    for number, label in pairs.items():
+        ours = (found.frames or {}).get(number, unknown).size or stated
+        theirs = None if label is None else (labels.frames or {}).get(label, unknown).size
+        # Codecs pad or crop an odd size by one pixel.
+        if ours and theirs and max(abs(ours[0] - theirs[0]), abs(ours[1] - theirs[1])) > 1:
+            raise VvcEnhanceError(
+                f"Frame {number} is {ours[0]}x{ours[1]} in {found.source}, but its size in "
+                f"{labels.source} is {theirs[0]}x{theirs[1]}. Detect on the video that was labelled."
+            )
+        sizes.append(ours or theirs)
+    return None if None in sizes else np.array(sizes)
+
+
+def _placed(boxes: BoxSet, positions: Mapping[int, int], sizes: NDArray[np.int64] | None) -> BoxSet:
+    """Only the scored frames, numbered by position, and in pixels where the size is known."""
+    frames = _looked_up(boxes.boxes.frame, positions)
+    kept = replace(boxes.boxes, frame=frames)[frames >= 0]
+    if sizes is None:
+        return replace(boxes, boxes=kept)
+    if boxes.is_relative:
+        return replace(boxes, boxes=replace(kept, xywh=kept.xywh * np.tile(sizes[kept.frame], 2)))
+    states_size = any(info.size for info in (boxes.frames or {}).values())
+    outside = (kept.xywh[:, :2] > sizes[kept.frame]).any(1)
+    if not states_size and outside.sum() > max(2, 0.1 * len(kept)):
+        width, height = sizes[kept.frame[outside.argmax()]]
+        raise VvcEnhanceError(
+            f"{outside.mean():.0%} of the boxes in {boxes.source} lie outside the {width}x{height} "
+            "picture. They seem to be for another size."
+        )
+    return replace(boxes, boxes=kept)

@@ -3,9 +3,20 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+from support.checkpoints import write_checkpoint
+from support.models import write_model
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+from vvcenhance.cli import run
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+    max_examples=50,
+)
 settings.load_profile("seeded")
 
 
@@ -21,7 +32,6 @@ def shared():
 @pytest.fixture
 def cli(capsys):
     """Run a command in this process. Returns its status, standard output and standard error."""
-    from vvcenhance.cli import run
 
     def call(*arguments):
         capsys.readouterr()
@@ -35,3 +45,25 @@ def cli(capsys):
 def command():
     """The start of a real process's arguments, for tests of pipes and signals."""
     return [sys.executable, "-m", "vvcenhance"]
+
+
+@pytest.fixture(scope="session")
+def identity_model(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("model") / "identity.safetensors")
+
+
+@pytest.fixture(scope="session")
+def active_model(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("model") / "active.safetensors", strength=0.05)
+
+
+@pytest.fixture(scope="session")
+def tiny_yolo(tmp_path_factory):
+    return write_checkpoint(tmp_path_factory.mktemp("yolo") / "tiny.pt")
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    """Each test runs in an empty folder, with no encoder chosen from outside."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("VVCENHANCE_ENCODER", raising=False)

@@ -2,18 +2,24 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO, TextIO
 
 from vvcenhance.errors import UsageError, VvcEnhanceError
+
+STAGING_PREFIX = ".vvcenhance-"
 
 
 def check_output(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse an output that is one of the inputs, or that would replace something unasked."""
     if not path.exists():
         return
+    if _is_behind(sys.stdin, path):
+        raise UsageError(f"{path} is this command's standard input. Choose another output.")
     for source in inputs:
         if source.exists() and (
             path.samefile(source) or path.resolve() in source.resolve().parents
@@ -22,6 +28,22 @@ def check_output(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) ->
     holds_data = path.is_file() or (path.is_dir() and any(path.iterdir()))
     if holds_data and not overwrite:
         raise UsageError(f"{path} exists. Pass --overwrite to replace it.")
+
+
+def standard_output(inputs: Iterable[Path] = ()) -> BinaryIO:
+    """Refuses what the shell has redirected onto an input."""
+    for source in inputs:
+        if _is_behind(sys.stdout, source):
+            raise UsageError(f"Standard output goes to the input {source}. Choose another output.")
+    return sys.stdout.buffer
+
+
+def _is_behind(stream: TextIO | None, path: Path) -> bool:
+    with suppress(OSError, ValueError):  # In a notebook, the streams are not files.
+        return bool(
+            stream and path.is_file() and os.path.samestat(os.fstat(stream.fileno()), path.stat())
+        )
+    return False
 
 
 def check_writable(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -92,7 +114,7 @@ def staged_folder(
 def _staging_area(path: Path) -> Iterator[Path]:
     """A hidden folder beside `path`, so that the final rename stays on one file system."""
     try:
-        area = Path(tempfile.mkdtemp(prefix=".vvcenhance-", dir=path.resolve().parent))
+        area = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=path.resolve().parent))
     except OSError as error:
         raise VvcEnhanceError(f"Cannot write {path}: {error.strerror}.") from error
     try:

@@ -94,6 +94,7 @@ class BoxSet:
     """Whether a frame without objects may be missing from `frames`, as in others' YOLO folders."""
     excerpt: range | None = None
     """For MPEG's labels, which count from 0: the frames of the whole sequence that they cover."""
+    fps: float | None = None
 
     @property
     def numbers(self) -> set[int]:

@@ -18,15 +18,12 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-def draw_picture(frame: Frames, found: Detections) -> Image.Image:
-    """The frame upright, with its boxes."""
-    from vvcenhance.video.colour import to_pictures  # The rest of this package needs no torch.
-
-    picture = Image.fromarray(to_pictures(frame)[0])
+def draw_boxes(picture: Image.Image, found: Detections) -> Image.Image:
+    """Draws on `picture`, which is upright and may have been resized, and returns it."""
     canvas, line = ImageDraw.Draw(picture), max(1, round(max(picture.size) / 400))
     font = _font(max(10, max(picture.size) // 55))
     for index in np.argsort(found.scores):  # The most confident end up on top.
-        left, top, right, bottom = found.boxes[index].tolist()
+        left, top, right, bottom = (found.boxes[index] * picture.width / found.size[0]).tolist()
         category = int(found.classes[index])
         red, green, blue = colorsys.hsv_to_rgb((0.3 + category * _GOLDEN_RATIO) % 1, 0.65, 255)
         colour = round(red), round(green), round(blue)
@@ -40,7 +37,10 @@ def draw_picture(frame: Frames, found: Detections) -> Image.Image:
 
 
 def draw_frame(frame: Frames, found: Detections) -> Frames:
-    """The same as an RGB frame, turned back to how it was stored."""
-    stored = np.rot90(np.asarray(draw_picture(frame, found)), -frame.format.rotation // 90)
+    """An RGB frame with its boxes, drawn upright and turned back to how it was stored."""
+    from vvcenhance.video.colour import to_pictures  # The rest of this package needs no torch.
+
+    picture = draw_boxes(Image.fromarray(to_pictures(frame)[0]), found)
+    stored = np.rot90(np.asarray(picture), -frame.format.rotation // 90)
     format = replace(frame.format, pixels=PixelFormat("444", 8), colour=RGB)
     return Frames(format, tuple(np.moveaxis(stored, 2, 0)[:, None].copy()), frame.stamps)

@@ -66,6 +66,7 @@ class _Labels(Struct):
     images: list[_Image]
     annotations: list[_Annotation]
     categories: list[_Category] = []
+    info: object = None
 
 
 def _decode(text: str, kind: type[Parsed], problem: str) -> Parsed:
@@ -161,7 +162,9 @@ def read_labels(text: str, source: str) -> BoxSet:
     first = frames.get(0, FrameInfo()).name or ""
     excerpt = sfu.mpeg_frames(first.rpartition("/")[2])
     is_excerpt = excerpt is not None and len(excerpt) == len(frames) and "_val" in first
-    return BoxSet(source, boxes, frames, names, excerpt=excerpt if is_excerpt else None)
+    fps = labels.info.get("fps") if isinstance(labels.info, dict) else None
+    rate = fps if isinstance(fps, int | float) and 0 < fps < 1e6 else None
+    return BoxSet(source, boxes, frames, names, excerpt=excerpt if is_excerpt else None, fps=rate)
 
 
 def _size(image: _Image) -> tuple[int, int] | None:

@@ -46,7 +46,7 @@ def read_labels(source: str | os.PathLike[str]) -> BoxSet:
     text = text_formats.read_text(path)
     if text[:4096].lstrip().startswith(("{", "[")):
         return json_formats.read_labels(text, str(path))
-    return text_formats.read_mot(text, str(path), text_formats.mot_size(path))
+    return text_formats.read_mot(text, str(path), text_formats.mot_info(path))
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:

@@ -55,7 +55,7 @@ def _rows(text: str, source: str) -> list[list[float]]:
     return rows
 
 
-def read_mot(text: str, source: str, size: tuple[int, int] | None) -> BoxSet:
+def read_mot(text: str, source: str, info: dict[str, int]) -> BoxSet:
     table = np.array(_rows(text, source))
     if table.ndim != 2 or table.shape[1] < 6:
         raise VvcEnhanceError(
@@ -66,6 +66,7 @@ def read_mot(text: str, source: str, size: tuple[int, int] | None) -> BoxSet:
         raise VvcEnhanceError(
             f"{source} has frames outside 1 to a million; MOTChallenge counts from 1."
         )
+    size = (info["imwidth"], info["imheight"]) if {"imwidth", "imheight"} <= info.keys() else None
     frames = dict.fromkeys(range(int(table[:, 0].max())), FrameInfo(size))
     ignored = table[:, 6] == 0 if table.shape[1] > 6 else np.zeros(len(table), bool)
     # MOT15 has ten columns, the last three a place in the world. Later years have a class.
@@ -74,17 +75,19 @@ def read_mot(text: str, source: str, size: tuple[int, int] | None) -> BoxSet:
         table, ignored = table[is_person], (ignored | (table[:, 7] != _PEDESTRIAN))[is_person]
     xywh = table[:, 2:6] - (1, 1, 0, 0)  # Pixels count from 1 too.
     boxes = Boxes.of(source, table[:, 0] - 1, xywh, 0, ignored=ignored)
-    return BoxSet(source, boxes, frames, {0: "person"}, counts_from_zero=True)
-
-
-def mot_size(labels: Path) -> tuple[int, int] | None:
-    """From the `seqinfo.ini` above `gt/gt.txt`, where there is one."""
-    info = labels.absolute().parent.parent / "seqinfo.ini"
-    text = read_text(info) if info.is_file() else ""
-    width, height = (
-        re.search(rf"im{side}\s*=\s*(\d+)", text, re.IGNORECASE) for side in ("Width", "Height")
+    return BoxSet(
+        source, boxes, frames, {0: "person"}, counts_from_zero=True, fps=info.get("framerate")
     )
-    return (int(width[1]), int(height[1])) if width and height else None
+
+
+def mot_info(labels: Path) -> dict[str, int]:
+    """The numbers in the `seqinfo.ini` above `gt/gt.txt`, where there is one."""
+    info = labels.absolute().parent.parent / "seqinfo.ini"
+    text = read_text(info).lower() if info.is_file() else ""
+    return {
+        key: int(value)
+        for key, value in re.findall(r"(\w+)\s*=\s*([1-9]\d{0,8})\s*$", text, re.MULTILINE)
+    }
 
 
 def box_files(folder: Path) -> list[Path]:

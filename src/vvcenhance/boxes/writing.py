@@ -1,7 +1,6 @@
 """Writes detections as a COCO results list, JSON Lines, or a folder of YOLO text files."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from vvcenhance.boxes.detections import Detections
 from vvcenhance.boxes.json_formats import LINES_VERSION, Line, LineBox, Result, Xywh
 from vvcenhance.boxes.text_formats import CLASS_LIST
 from vvcenhance.errors import UsageError, VvcEnhanceError
-from vvcenhance.outputs import names_folder, staged_file, staged_folder
+from vvcenhance.outputs import names_folder, staged_file, staged_folder, standard_output
 
 Write = Callable[[Detections], None]
 
@@ -30,7 +29,7 @@ def create_detections(
     path = Path(target)
     suffix = path.suffix.lower()
     if target == "-":
-        yield _line_writer(sys.stdout.buffer)
+        yield _line_writer(standard_output(inputs))
     elif names_folder(target):
         with staged_folder(path, {".txt"}, overwrite=overwrite, inputs=inputs) as folder:
             yield lambda found: _write_yolo(folder, found)

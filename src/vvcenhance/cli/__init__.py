@@ -13,6 +13,7 @@ from vvcenhance.cli import console
 from vvcenhance.cli.detect import detect
 from vvcenhance.cli.encode import encode
 from vvcenhance.cli.enhance import enhance
+from vvcenhance.cli.evaluate import evaluate
 from vvcenhance.cli.score import score
 from vvcenhance.cli.train import train
 from vvcenhance.errors import UsageError, VvcEnhanceError
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (enhance, detect, score, encode, train):
+for command in (enhance, detect, score, encode, train, evaluate):
     app.command(no_args_is_help=True)(command)
 
 

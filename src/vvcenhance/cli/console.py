@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 
 from rich import box
 from rich.console import Console
@@ -47,10 +47,14 @@ def table(header: Sequence[str], sections: Iterable[Iterable[Sequence[str]]]) ->
 
 
 class NoteHandler(logging.Handler):
-    """Shows what the library logs, above any progress bar."""
+    """Shows what the library logs, above any progress bar, and each thing once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._note_once = lru_cache(maxsize=1024)(note)
 
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        self._note_once(record.getMessage())
 
 
 class _RateColumn(ProgressColumn):

@@ -24,7 +24,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def default_jobs(format: FrameFormat) -> int:
+def default_jobs(format: FrameFormat, fixed_bytes: int = 200_000_000) -> int:
     """One a core, as far as memory goes: VTM takes about 1 GB at 1080p."""
-    each = 200_000_000 + 500 * format.width * format.height
+    each = fixed_bytes + 500 * format.width * format.height
     return max(1, min(usable_cores(), psutil.virtual_memory().available // each))

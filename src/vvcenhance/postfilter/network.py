@@ -10,7 +10,7 @@ from torch.nn import functional
 BLOCKS = 3
 HALO = 2 + BLOCKS * 3 * 5
 """How many folded pixels away an input can be and still count: one for each convolution."""
-GRAIN_SIDE = 32
+GRAIN_SIDE = 8
 """Folded pixels after which the grain repeats."""
 MOST_KNOWN_SHRINK = 3
 

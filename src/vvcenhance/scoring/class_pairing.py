@@ -21,7 +21,7 @@ Votes = Counter[tuple[int, int]]
 
 
 def pair_classes(found: BoxSet, labels: BoxSet) -> tuple[dict[int, int], dict[int, str]]:
-    """Each detected class's number among the labels, and the name of each labelled class.
+    """Each detected class's number among the labels, and the name for each such number.
 
     Both sets must already share their frame numbers and their units.
     """
@@ -42,8 +42,13 @@ def pair_classes(found: BoxSet, labels: BoxSet) -> tuple[dict[int, int], dict[in
             _best_numbering(found, detected, theirs, votes) if theirs else {n: n for n in detected}
         )
         _refuse_disagreement(found, labels, pairs, votes)
-    known = theirs or ours
-    names = {number: known.get(number, str(number)) for number in labelled}
+    names = {
+        number: (theirs or ours).get(number, str(number)) for number in (*labelled, *pairs.values())
+    }
+    # A class that is not labelled here may be in another sequence, with which this one is pooled.
+    unpaired = (number for number in detected if number not in pairs)
+    for fresh, number in enumerate(unpaired, max(names, default=0) + 1):
+        pairs[number], names[fresh] = fresh, ours.get(number, f"unlabelled {number}")
     repeats = Counter(names.values())
     return pairs, {n: name if repeats[name] == 1 else f"{name} ({n})" for n, name in names.items()}
 

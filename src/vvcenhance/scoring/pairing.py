@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vvcenhance.boxes.box_set import Boxes, BoxSet, FrameInfo
+from vvcenhance.boxes.coco_classes import class_key
 from vvcenhance.errors import UsageError, VvcEnhanceError
 from vvcenhance.scoring.class_pairing import pair_classes
 from vvcenhance.scoring.frame_pairing import Pairs, pair_frames
@@ -26,6 +27,23 @@ class Paired:
 
     def match(self, thresholds: Sequence[float] = (0.5,)) -> Matches:
         return Matches(self.found, self.labels, self.class_names, thresholds)
+
+    @classmethod
+    def pool(cls, parts: Sequence["Paired"]) -> "Paired":
+        """Several sequences as one, with classes joined by name."""
+        names = {class_key(name): name for part in parts for name in part.class_names.values()}
+        numbers = {key: number for number, key in enumerate(names)}
+        frames: list[int] = []
+        sides: tuple[list[Boxes], list[Boxes]] = [], []
+        for part in parts:
+            table = {number: numbers[class_key(name)] for number, name in part.class_names.items()}
+            for side, boxes in zip(sides, (part.found, part.labels), strict=True):
+                category = _looked_up(boxes.category, table)
+                side.append(replace(boxes, frame=boxes.frame + len(frames), category=category))
+            frames += part.frames
+        return cls(
+            frames, Boxes.join(sides[0]), Boxes.join(sides[1]), dict(enumerate(names.values()))
+        )
 
 
 def score(
@@ -62,8 +80,7 @@ def pair(
             "and neither gives the picture's size. Pass --size WxH."
         )
     classes, names = pair_classes(ours, theirs)
-    categories = _looked_up(ours.boxes.category, classes)
-    detected = replace(ours.boxes, category=categories)[categories >= 0]
+    detected = replace(ours.boxes, category=_looked_up(ours.boxes.category, classes))
     return Paired(list(pairs), detected, theirs.boxes, names)
 
 

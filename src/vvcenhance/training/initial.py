@@ -1,31 +1,24 @@
-"""The network that a run starts from when it is given none."""
+"""The network that a run starts from."""
 
 import torch
-from torch.nn import functional
 
-from vvcenhance.postfilter import view
-from vvcenhance.postfilter.network import GRAIN_SIDE, Network, Shape
+from vvcenhance.postfilter.network import Network, Shape
+
+_GRAIN_SPREAD = 0.1
+_FIRST_STRENGTH, _OTHER_STRENGTHS = 0.35, 0.05  # The first is about two 8-bit levels.
 
 
 def new_network(shape: Shape, seed: int) -> Network:
-    """It changes nothing yet, since its last convolution is zero."""
+    """It adds a little grain and changes nothing else.
+
+    Grain must start switched on: either sign helps alike, so at zero it has no gradient.
+    """
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
         network = Network(shape)
-        for index in range(shape.grains):
-            network.grain[index] = _noise(shape, coarseness=1 + index % 2)
+        if shape.grains:
+            network.grain.normal_(0, _GRAIN_SPREAD)
+            network.grain[0, shape.fold**2 :] = 0  # The first is grey.
+            network.tail.bias[shape.samples :] = _OTHER_STRENGTHS
+            network.tail.bias[shape.samples] = _FIRST_STRENGTH
     return network
-
-
-def _noise(shape: Shape, coarseness: int) -> torch.Tensor:
-    """Grey noise: fine, or in blobs of a few pixels. Training shapes it from there."""
-    side = GRAIN_SIDE * shape.fold
-    luma = functional.interpolate(
-        torch.randn(1, 1, side // coarseness, side // coarseness), (side, side), mode="bicubic"
-    )
-    parts = (
-        [luma.expand(1, 3, -1, -1)]
-        if shape.space == "rgb"
-        else [luma, torch.zeros(1, 2, side // 2, side // 2)]
-    )
-    return view.fold(parts, shape.fold)[0] / 4

@@ -17,12 +17,14 @@ from vvcenhance.errors import VvcEnhanceError
 from vvcenhance.video import ffmpeg
 from vvcenhance.video.frames import FrameFormat, Frames, Stamp
 from vvcenhance.video.source import ReadOptions, Video
+from vvcenhance.video.vvc_order import PictureOrder
 
 log = logging.getLogger(__name__)
 
 VVC_SUFFIXES = frozenset({".266", ".h266", ".vvc"})
 STREAM_SUFFIXES = frozenset({".bin", ".bit"})
 _START_CODES = (b"\0\0\1", b"\0\0\0\1")
+_TS_PACKET_SIZES = (188, 192, 204)
 _DURATION_SLACK = 0.1  # Seconds by which a whole MKV file may fall short of its stated length.
 
 
@@ -30,7 +32,8 @@ class CodedVideo(Video):
     def __init__(self, path: Path | None, file: io.BufferedReader, options: ReadOptions) -> None:
         super().__init__(path, options)
         self.is_live = path is None or not path.is_file()
-        self._seen_damage = False
+        self._seen_damage = self._awaiting_keyframe = self._is_field_coded = False
+        self._next_number = self._counted_lost = 0
         # Packets that have gone into the decoder and not yet come out, by their timestamps.
         self._pending: set[int] = set()
         with ExitStack() as resources:
@@ -77,6 +80,7 @@ class CodedVideo(Video):
         if decoder.width and decoder.height:
             FrameFormat(decoder.width, decoder.height)  # Refuses huge frames before decoding.
         self.codec = decoder.codec.canonical_name
+        self._order = PictureOrder() if self._container.format.name == "vvc" else None
         self.has_audio = bool(self._container.streams.audio)
         self.length = stream.frames or None
         if self._container.format.flags & av.format.Flags.no_timestamps.value:
@@ -87,20 +91,22 @@ class CodedVideo(Video):
             if stated and stated != self.fps:
                 log.warning(f"{self} has its own timestamps, so --fps is not used.")
         # Without `unaligned`, cropping windows come out with the wrong width.
-        decoder.options = {"flags": "+unaligned", "err_detect": "crccheck+explode"}
+        checks = "crccheck+explode" if self._order else "explode"
+        decoder.options = {"flags": "+unaligned", "err_detect": checks}
         if self.is_live or self.options.on_error == "skip":
             decoder.thread_count = 1  # Frame threads hold frames, and their errors, back.
         if self.codec == "vvc" and not (decoder.pix_fmt or "").endswith("le"):
             resources.enter_context(ffmpeg.exact_8_bit_vvc())
 
     def _packets(self) -> Iterator[Any]:
-        """The video packets, checked against what the container says it holds."""
         count, end = 0, Fraction(0)
         try:
             for packet in self._container.demux():
                 if packet.pts is not None and packet.time_base:
                     end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)
                 if packet.stream_index != self._stream.index or not packet.size:
+                    continue
+                if self._order and not self._order.admit(count, memoryview(packet)):
                     continue
                 if packet.is_corrupt:
                     self._note_damage("part of a packet is missing")
@@ -110,22 +116,26 @@ class CodedVideo(Video):
                     self._pending.add(packet.pts)
                 count += 1
                 yield packet
-        except (av.FFmpegError, IndexError) as error:  # IndexError: a stream that was not declared.
+        except (av.FFmpegError, IndexError) as error:  # IndexError: an undeclared stream.
             self._note_damage(getattr(error, "strerror", "an unknown stream appears"))
-        container = self._container.format.name
-        stated_end = (self._container.duration or 0) / av.time_base
-        if "mp4" in container and count < len(self._stream.index_entries):
-            self._note_damage(f"it is cut off: {len(self._stream.index_entries)} frames are listed")
-        elif "matroska" in container and end < stated_end - _DURATION_SLACK - self._last_gap():
-            self._note_damage(f"it is cut off at {float(end):.2f} of {stated_end:.2f} s")
-        elif container == "avi" and end < (self._stream.frames - 2) * (self.time_base or 0):
-            self._note_damage(f"it is cut off: {self._stream.frames} frames are listed")
+        if self._ends_early(count, end):
+            self._note_damage("it is cut off")
 
-    def _last_gap(self) -> float:
-        return float(1 / self.fps) if self.fps else 0
+    def _ends_early(self, packets: int, end: Fraction) -> bool:
+        """FFmpeg takes the end of a cut-off file for a proper one. Each container has its sign."""
+        container, stream = self._container, self._stream
+        if "mp4" in container.format.name:
+            return packets < len(stream.index_entries)
+        if "matroska" in container.format.name:
+            slack = _DURATION_SLACK + (1 / self.fps if self.fps else 0)
+            return end < (container.duration or 0) / av.time_base - slack
+        if container.format.name == "avi":
+            return end < (stream.frames - 2) * (self.time_base or 0)
+        if container.format.name == "mpegts" and not self.is_live:
+            return all((container.size or 0) % size for size in _TS_PACKET_SIZES)
+        return False
 
     def _decode(self) -> Iterator[av.VideoFrame]:
-        self._next_number = 0
         for packet in self._packets():
             yield from self._decode_packet(packet)
         yield from self._decode_packet(None)
@@ -153,26 +163,49 @@ class CodedVideo(Video):
 
     def _number(self, decoded: Iterator[av.VideoFrame]) -> Generator[Frames, None, None]:
         """Give frames their numbers and times, leaving gaps for those that damage took."""
-        self._awaiting_keyframe = False
         for frame in decoded:
-            timed = self.time_base is not None
-            if not timed and self._awaiting_keyframe and not frame.key_frame:
-                continue  # Without timestamps, only a keyframe tells where it stands.
-            self._awaiting_keyframe = False
-            if frame.pts is not None:
-                self._pending.discard(frame.pts)
-                if timed or frame.key_frame:
-                    self._pass_over({pts for pts in self._pending if pts < frame.pts})
+            missing = self._missing_before(frame)
+            if missing is None:
+                continue
+            self._leave_gap(missing)
             format = self._checked_format(frame)
             yield Frames(format, ffmpeg.planes_of(frame, format), (self._stamp_of(frame),))
             self._next_number += 1
-        self._pass_over(set(self._pending))
+        self._leave_gap(self._lost(set(self._pending)))
 
-    def _pass_over(self, lost: set[int]) -> None:
-        """Account for packets that gave no frame. Undamaged streams have such packets too."""
-        self._pending -= lost
-        if lost and self._seen_damage:
-            first, self._next_number = self._next_number, self._next_number + len(lost)
+    def _missing_before(self, frame: av.VideoFrame) -> int | None:
+        """None if, after damage, nothing tells where this frame stands."""
+        if frame.pts is None:
+            return 0
+        earlier = {pts for pts in self._pending if pts < frame.pts}
+        counted = self._order.frames_missing_before(frame.pts) if self._order else None
+        self._is_field_coded |= frame.interlaced_frame
+        if counted:
+            self._note_damage("pictures are missing")
+            self._counted_lost += counted
+        elif counted is None and (self.time_base or frame.key_frame):
+            counted = self._lost(earlier)
+        elif counted is None and self._awaiting_keyframe:
+            return None
+        self._awaiting_keyframe = False
+        self._pending.discard(frame.pts)
+        return counted or 0
+
+    def _lost(self, unanswered: set[int]) -> int:
+        """How many frames are lost with these packets, which gave none.
+
+        Sound streams have such packets too: before the first keyframe, and as second fields.
+        """
+        self._pending -= unanswered
+        one_frame_each = self.codec in ("h264", "hevc") and not self._is_field_coded
+        if unanswered and one_frame_each and self._next_number and self.time_base:
+            self._note_damage("pictures are missing")
+        already, self._counted_lost = self._counted_lost, 0
+        return max(0, len(unanswered) - already) if self._seen_damage else 0
+
+    def _leave_gap(self, length: int) -> None:
+        if length:
+            first, self._next_number = self._next_number, self._next_number + length
             log.warning(f"Gap in {self}: frames {first} to {self._next_number - 1} are skipped.")
 
     def _stamp_of(self, frame: av.VideoFrame) -> Stamp:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from vvcenhance.errors import UsageError, VvcEnhanceError
-from vvcenhance.outputs import names_folder, staged_file, staged_folder
+from vvcenhance.outputs import names_folder, staged_file, staged_folder, standard_output
 from vvcenhance.video.raw_writer import RawWriter, Y4mWriter
 from vvcenhance.video.sink import VideoWriter
 from vvcenhance.video.source import Video
@@ -39,7 +39,7 @@ def create_video(
         if target == "-":
             if sys.stdout.isatty():
                 raise UsageError("Standard output is a terminal. Pipe it on, or name a file.")
-            writer = Y4mWriter("Y4M", like, sys.stdout.buffer)
+            writer = Y4mWriter("Y4M", like, standard_output(inputs))
         elif is_folder or suffix == ".png":
             from vvcenhance.video.picture_writer import PictureWriter
 

@@ -1,0 +1,1 @@
+"""The rate-accuracy sweep: its inputs, jobs, cache, figures and report."""

@@ -1,0 +1,1 @@
+"""Makers of the clips, models, detectors and encoders that the tests use."""

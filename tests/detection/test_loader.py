@@ -102,7 +102,7 @@ def test_unusable_files_are_named_with_their_cause(tiny_yolo):
 
 @pytest.fixture
 def requests(tiny_yolo, tmp_path, monkeypatch):
-    """A release server on loopback: yolov7 is whole, yolov7x breaks off, and the rest are absent."""
+    """A release server on loopback: yolov7 is whole, yolov7x breaks off, others are absent."""
     content, asked = tiny_yolo.read_bytes(), []
 
     class Releases(BaseHTTPRequestHandler):

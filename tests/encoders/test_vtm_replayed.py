@@ -86,8 +86,15 @@ def test_it_is_found_named_and_called_safely(fake, cli):
     assert listing() == ["a; b.y4m", "o.266", "r_64x64.yuv"]
     assert (fake.calls[0][2], fake.calls[0][-3:]) == ("-c", ["--SearchRange=64", "-dph", "0"])
     assert fake.options["InputFile"].endswith(".yuv")
-    remedies = {"FramesToBeEncoded": "3", "ReconFile": "", "TemporalSubsampleRatio": "1", "QP": "42",
-                "ConformanceWindowMode": "1", "InternalBitDepth": "10", "SEIDecodedPictureHash": "0"}  # fmt: skip
+    remedies = {
+        "FramesToBeEncoded": "3",
+        "ReconFile": "",
+        "TemporalSubsampleRatio": "1",
+        "QP": "42",
+        "ConformanceWindowMode": "1",
+        "InternalBitDepth": "10",
+        "SEIDecodedPictureHash": "0",
+    }
     assert remedies.items() <= fake.options.items()
 
 
@@ -95,8 +102,15 @@ def test_rate_tags_and_an_odd_size(fake, cli):
     format = format_of(63, 63, colour=Colour("bt709", True, 1, 1, 1))
     run = encode(cli, format=format, fps=Fraction(60000, 1001), output="o.mp4")
     assert "padded" in run.stderr
-    expected = {"SourceWidth": "64", "IntraPeriod": "64", "VuiParametersPresent": "1", "ColourDescriptionPresent": "1",
-                "MatrixCoefficients": "1", "VideoFullRange": "1", "FrameRate": {"10.0": "60", "23.13": "60000:1001"}[fake.version]}  # fmt: skip
+    expected = {
+        "SourceWidth": "64",
+        "IntraPeriod": "64",
+        "VuiParametersPresent": "1",
+        "ColourDescriptionPresent": "1",
+        "MatrixCoefficients": "1",
+        "VideoFullRange": "1",
+        "FrameRate": {"10.0": "60", "23.13": "60000:1001"}[fake.version],
+    }
     assert expected.items() <= fake.options.items()
     assert [f.stamps[0].time * 60000 / 1001 for f in read_frames("o.mp4")] == [0, 1, 2]
 
@@ -129,7 +143,7 @@ def test_picture_hashes_are_refused_where_they_cannot_be_decoded(fake, cli):
         ({"log": "missing_input"}, "Failed to open input YUV file"),
         ({"log": "unwritable_bitstream"}, "nodir/x.266"),
         ({"log": "disk_full", "stream": "min_ra", "bytes": 0}, "disk full|Error writing"),
-        ({"log": "min_ra", "stream": "seg0"}, "33 frames, not 3"),
+        ({"log": "min_ra", "stream": "seg0"}, "wrote 64x32"),
         ({"hang": "idle"}, "hung"),
         ({"hang": "busy"}, "finished no picture"),
     ],

@@ -135,8 +135,22 @@ def test_one_failed_job_loses_no_other(settings, monkeypatch, cli, tiny_yolo):
 
     write_sequence("a")
     monkeypatch.setattr(X265, "encode", fail_at_45)
-    run = cli("evaluate", "videos/a.y4m", "--labels", "labels/a.json", "--out", "out", "--qp", "30,45",
-              "--encoder", "x265", "--weights", tiny_yolo, "--image-size", 64)  # fmt: skip
+    run = cli(
+        "evaluate",
+        "videos/a.y4m",
+        "--labels",
+        "labels/a.json",
+        "--out",
+        "out",
+        "--qp",
+        "30,45",
+        "--encoder",
+        "x265",
+        "--weights",
+        tiny_yolo,
+        "--image-size",
+        64,
+    )
     assert (run.returncode, "caught fire" in run.stderr, "uncoded" in run.stdout) == (1, True, True)
     assert "caught fire" in Path("out/report.html").read_text("utf-8")
     assert {row["qp"] for row in json.loads(Path("out/results.json").read_text())["rows"]} == {

@@ -46,10 +46,13 @@ def test_only_the_correction_changes_a_frame(shape, format):
 
 @pytest.mark.parametrize(
     "other",
-    [format_of(pix_fmt="yuv444p12le"), format_of(pix_fmt="yuv422p10le", colour=Colour(full_range=True)),
-     format_of(pix_fmt="yuv444p12le", colour=RGB)],
+    [
+        format_of(pix_fmt="yuv444p12le"),
+        format_of(pix_fmt="yuv422p10le", colour=Colour(full_range=True)),
+        format_of(pix_fmt="yuv444p12le", colour=RGB),
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_every_format_gets_the_same_correction(other):
     plain = make_frames(format_of(pix_fmt="yuv420p12le"), 1)[0].converted(other)
     usual, model = format_of(pix_fmt="yuv420p12le"), make_model(strength=0.03)

@@ -13,10 +13,11 @@ from pathlib import Path
 
 
 def replay(log):
-    status, output, errors = log.read_text().split("\n--- ")[1:]
-    print(output.removeprefix("stdout\n"), end="", flush=True)
-    print(errors.removeprefix("stderr"), file=sys.stderr, flush=True)
-    return int(status.removeprefix("exit: "))
+    head, _, printed = log.read_text().partition("--- stdout\n")
+    output, _, errors = printed.partition("--- stderr\n")
+    print(output, end="", flush=True)
+    print(errors, end="", file=sys.stderr, flush=True)
+    return int(head.rpartition("exit:")[2])
 
 
 def main(program, *arguments):

@@ -137,8 +137,13 @@ def test_a_killed_run_resumes_to_the_same_model(train, monkeypatch, active_model
     assert torch.equal(weights("m.safetensors"), weights("whole.safetensors"))
 
 
-def test_it_never_ends_worse_than_it_began(train, identity_model):
-    report = train(init=identity_model, recipe=replace(QUICK, fine_tuning_rate=-1e-3))
+def test_it_never_ends_worse_than_it_began(train, identity_model, monkeypatch):
+    def blunder(optimiser):
+        for parameter in optimiser.param_groups[0]["params"]:
+            parameter.data.add_(torch.randn_like(parameter), alpha=0.01)
+
+    monkeypatch.setattr(Soap, "step", blunder)
+    report = train(init=identity_model)
     assert report.loss_after == report.loss_before
     assert torch.equal(weights("m.safetensors"), weights(identity_model))
 
@@ -182,7 +187,8 @@ def test_soap_solves_a_badly_conditioned_problem_faster_than_adam():
     def final_loss(kind):
         weight = torch.zeros(12, 4, requires_grad=True)
         optimiser = kind([weight], lr=0.03)
-        for _ in range(200):
+        for step in range(600):
+            optimiser.param_groups[0]["lr"] = 0.1 * (1 - step / 600)
             optimiser.zero_grad()
             (loss := (inputs @ weight - wanted).square().mean()).backward()
             optimiser.step()

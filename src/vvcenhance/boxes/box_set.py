@@ -80,7 +80,7 @@ class BoxSet:
     source: str
     boxes: Boxes
     frames: dict[int, FrameInfo] | None
-    """Every frame that is covered, with boxes or not. None for a bare COCO list, which does not say."""
+    """Every frame covered, with boxes or not. None for a bare COCO list, which does not say."""
     class_names: dict[int, str] = field(default_factory=dict)
     names_all_classes: bool = False
     """Whether a class that `class_names` lacks is one that the detector cannot find."""
@@ -105,7 +105,8 @@ class BoxSet:
     def from_detections(
         cls, detections: Iterable[Detections], source: str = "the detections"
     ) -> Self:
-        frames, names = {}, {}
+        frames = {}
+        names: dict[int, str] = {}
         parts = [Boxes.of(source, 0, [], 0)]
         for found in detections:
             frames[found.frame] = FrameInfo(found.size, found.name)

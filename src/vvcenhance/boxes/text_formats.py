@@ -48,7 +48,8 @@ def _rows(text: str, source: str) -> list[list[float]]:
             ) from None
         if numbers and rows and len(numbers) != len(rows[0]):
             raise VvcEnhanceError(
-                f"Line {position} of {source} has {len(numbers)} numbers, and the first has {len(rows[0])}."
+                f"Line {position} of {source} has {len(numbers)} numbers, "
+                f"and the first has {len(rows[0])}."
             )
         if numbers:
             rows.append(numbers)
@@ -119,9 +120,16 @@ def read_folder(folder: Path, files: list[Path], *, scored: bool) -> BoxSet:
         else {}
     )
     return BoxSet(
-        str(folder), Boxes.join(parts), frames, names or (coco_classes.BY_INDEX if sequences else {}), bool(names), is_relative=True,
-        counts_from_zero=bool(sequences), omits_empty_frames=not (sequences or (scored and names)), is_numbered=are_numbered,
-    )  # fmt: skip
+        str(folder),
+        Boxes.join(parts),
+        frames,
+        names or (coco_classes.BY_INDEX if sequences else {}),
+        bool(names),
+        is_relative=True,
+        counts_from_zero=bool(sequences),
+        omits_empty_frames=not (sequences or (scored and names)),
+        is_numbered=are_numbered,
+    )
 
 
 def _frame_numbers(files: list[Path]) -> tuple[list[int], bool]:

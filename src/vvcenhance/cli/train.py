@@ -96,7 +96,8 @@ def train(
         print(json.dumps(asdict(report)))
         return
     print(
-        f"Held-out loss: {report.unfiltered_loss:.5g} with no filter, {report.loss_before:.5g} before, "
+        f"Held-out loss: {report.unfiltered_loss:.5g} with no filter, "
+        f"{report.loss_before:.5g} before, "
         f"{report.loss_after:.5g} after {report.steps} steps in {report.minutes:.1f} minutes."
     )
     console.note(f"Wrote {out}, and its loss curve beside it.")

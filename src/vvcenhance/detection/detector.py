@@ -51,7 +51,8 @@ class Detector:
         if wanted.isdecimal() and int(wanted) < len(names):
             return int(wanted)
         raise UsageError(
-            f"The detector has no class '{name}'. It has 0 to {len(names) - 1}: {', '.join(self.class_names)}."
+            f"The detector has no class '{name}'. It has 0 to {len(names) - 1}: "
+            f"{', '.join(self.class_names)}."
         )
 
     def stream(

@@ -67,7 +67,7 @@ class Yolo(nn.Module):
         return list(self.tap(rgb, self.layout.backbone_taps).values())
 
     def logits(self, tapped: dict[int, Tensor]) -> list[Tensor]:
-        """For each stride, (frames, rows, columns, anchors, 5 + classes): box, objectness, classes."""
+        """For each stride, (frames, rows, columns, anchors, box + objectness + classes)."""
         return [
             head(tapped[tap].float()).permute(0, 2, 3, 1).unflatten(3, (self.anchors.shape[1], -1))
             for head, tap in zip(self.heads, self.layout.neck_taps, strict=True)

@@ -74,7 +74,7 @@ class _Child:
         return bool(new)
 
     def has_finished(self, waited: float, picture_limit: float) -> bool:
-        status = self.process.poll()
+        status: int | None = self.process.poll()
         printed = self._read_output()
         if status:
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"

@@ -13,7 +13,7 @@ import numpy as np
 from vvcenhance.encoders.encoder import Encoder, EncodeSettings, Progress, Workplace
 from vvcenhance.encoders.spool import spool_video
 from vvcenhance.encoders.verify import decoded_frames, plane_psnrs
-from vvcenhance.errors import UsageError
+from vvcenhance.errors import UsageError, VvcEnhanceError
 from vvcenhance.outputs import staged_file
 from vvcenhance.video.source import Video
 from vvcenhance.video.writing import CONTAINER_SUFFIXES, create_video
@@ -71,6 +71,10 @@ def encode_video(
         psnrs, coded_order = [], []
         decoding = decoded_frames(stream, clip.length, encoder)
         for decoded, source, stamp in zip(decoding, clip.frames(), stamps, strict=True):
+            if decoded.format.plane_shapes[0] != clip.format.plane_shapes[0]:
+                raise VvcEnhanceError(
+                    f"{encoder} was given {clip.format}, and wrote {decoded.format}."
+                )
             psnrs.append(plane_psnrs(source, decoded))
             coded_order.append(decoded.stamps[0].coded_index or 0)
             if writer:

@@ -44,7 +44,7 @@ def spool_video(video: Video, encoder: Encoder, path: Path) -> tuple[Clip, list[
 def spool_frames(
     frames: Iterable[Frames], format: FrameFormat, fps: Fraction, path: Path
 ) -> tuple[Clip, list[Stamp]]:
-    stamps = []
+    stamps: list[Stamp] = []
     with path.open("wb") as file:
         for frame in frames:
             padded = frame.padded_to_even()

@@ -40,7 +40,7 @@ class X265(Encoder):
         from vvcenhance.video import ffmpeg
 
         try:
-            context = self._open(clip, settings, place.jobs or usable_cores())
+            context = self._context(clip, settings, place.jobs or usable_cores())
             with stream.open("wb") as file:
                 for number, frame in enumerate(clip.frames()):
                     picture = ffmpeg.to_av_frame(_at_10_bits(frame))
@@ -51,8 +51,8 @@ class X265(Encoder):
         except av.FFmpegError as error:
             raise VvcEnhanceError(f"x265 failed on {clip.format}: {error.strerror}.") from error
 
-    def _open(self, clip: Clip, settings: EncodeSettings, threads: int) -> Any:
-        import av.logging
+    def _context(self, clip: Clip, settings: EncodeSettings, threads: int) -> Any:
+        import av
 
         from vvcenhance.video import ffmpeg
 
@@ -69,17 +69,25 @@ class X265(Encoder):
             "preset": settings.preset or "medium",
             "x265-params": ":".join(f"{name}={value}" for name, value in merged.items()),
         }
-        level = av.logging.get_level()
-        av.logging.set_level(av.logging.WARNING)  # A wrong option is only a warning to FFmpeg.
-        try:
-            with av.logging.Capture() as messages:
-                context.open()
-        finally:
-            av.logging.set_level(level)
-        for _, _, message in messages:
-            if message.startswith(("Unknown option", "Invalid value")):
-                raise UsageError(f"x265: {message.strip()}")
+        if settings.extra:
+            _open_strictly(context)
         return context
+
+
+def _open_strictly(context: Any) -> None:
+    """A wrong option is only a warning to FFmpeg."""
+    import av.logging
+
+    level = av.logging.get_level()
+    av.logging.set_level(av.logging.WARNING)
+    try:
+        with av.logging.Capture() as messages:
+            context.open()
+    finally:
+        av.logging.set_level(level)
+    for _, _, message in messages:
+        if message.startswith(("Unknown option", "Invalid value")):
+            raise UsageError(f"x265: {message.strip()}")
 
 
 def _parameters(settings: EncodeSettings) -> dict[str, object]:
@@ -92,5 +100,5 @@ def _at_10_bits(frame: Frames) -> Frames:
     """By a plain shift, as the other encoders do inside."""
     pixels = frame.format.pixels
     format = frame.format.as_yuv(PixelFormat(pixels.chroma, 10))
-    planes = tuple(plane.astype(np.uint16) << (10 - pixels.bits) for plane in frame.planes)
+    planes = tuple(plane * np.uint16(1 << (10 - pixels.bits)) for plane in frame.planes)
     return Frames(format, planes, frame.stamps)

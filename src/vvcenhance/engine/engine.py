@@ -92,7 +92,8 @@ class Engine:
                 return [result for part in parts for result in self.compute(step, part)]
             if self.memory <= _LEAST_MEMORY:
                 raise VvcEnhanceError(
-                    f"{self.device} has too little free memory for {frames.format}. Use --device cpu."
+                    f"{self.device} has too little free memory for {frames.format}. "
+                    "Use --device cpu."
                 )
             self.memory //= 2
 
@@ -108,7 +109,7 @@ class Engine:
         return max(1, min(wanted, fitting, video.frame_count or wanted))
 
     def _start_worker(self, threads: int) -> None:
-        torch.get_num_threads()  # Torch sets a thread up on first use, which would undo the next line.
+        torch.get_num_threads()  # Torch's set-up on first use would else undo the next line.
         torch.set_num_threads(max(1, threads // self._workers))
         if self._on_cuda:
             torch.cuda.synchronize(self.device)  # The weights were copied on another stream.

@@ -36,7 +36,7 @@ class Cache:
         return read_json(path, result)
 
     def digest(self, path: Path) -> str:
-        """Of a file's content. It is read again only if the file has been written to or replaced."""
+        """Of a file's content. It is read again only once it has been written to or replaced."""
         status = path.stat()
         state = [str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         return self.remember("digest", state, str, lambda: file_digest(path))

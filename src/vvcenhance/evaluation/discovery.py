@@ -102,7 +102,8 @@ def find_labels(materials: list[Material], path: Path, skipped: Path) -> list[Bo
         if len(materials) > 1:
             names = ", ".join(material.name for material in materials)
             raise UsageError(
-                f"{path} labels one sequence, but there are several ({names}). Name a folder of labels."
+                f"{path} labels one sequence, but there are several ({names}). "
+                "Name a folder of labels."
             )
         return [read_labels(path)]
     candidates = list(_labels_in(path.absolute(), skipped))

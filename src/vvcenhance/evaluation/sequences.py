@@ -15,6 +15,7 @@ from vvcenhance.evaluation.discovery import Material
 from vvcenhance.evaluation.settings import SweepSettings
 from vvcenhance.fingerprints import fingerprint
 from vvcenhance.scoring.pairing import Paired, pair
+from vvcenhance.video.frames import Stamp
 from vvcenhance.video.picture_reader import PICTURE_SUFFIXES, visible_files
 from vvcenhance.video.reading import open_video
 from vvcenhance.video.source import FrameRange, ReadOptions
@@ -94,7 +95,8 @@ def check_sequence(
     name, reading, offset = material.name, settings.reading, settings.frame_offset
     if material.streams and (reading.frames or settings.mpeg_frames):
         raise UsageError(
-            f"{name} was coded elsewhere, and its bitrate is that of all its frames. Leave the range out."
+            f"{name} was coded elsewhere, and its bitrate is that of all its frames. "
+            "Leave the range out."
         )
     paths = material.streams.items()
     streams = {
@@ -157,7 +159,8 @@ def _wanted_frames(
     excerpt = sfu.mpeg_frames(material.name) if settings.mpeg_frames else labels.excerpt
     if settings.mpeg_frames and (excerpt is None or settings.reading.frames):
         raise UsageError(
-            f"--mpeg-frames needs one of MPEG's sequences, which {material.name} may not be, and no --frames."
+            f"--mpeg-frames needs one of MPEG's sequences, which {material.name} may not be, "
+            "and no --frames."
         )
     if excerpt is None or settings.reading.frames or material.source is None:
         return settings.reading.frames
@@ -166,7 +169,8 @@ def _wanted_frames(
         return None  # Already cut.
     if length < excerpt.stop:
         raise VvcEnhanceError(
-            f"{material.source} has {length} frames; MPEG uses {excerpt.start} to {excerpt.stop - 1}."
+            f"{material.source} has {length} frames; "
+            f"MPEG uses {excerpt.start} to {excerpt.stop - 1}."
         )
     return FrameRange(excerpt.start, excerpt.stop)
 
@@ -185,7 +189,8 @@ def _footage(path: Path, reading: ReadOptions, cache: Cache) -> Footage:
 def _survey(footage: Footage, cache: Cache) -> Survey:
     def look() -> Survey:
         with open_video(footage.path, footage.reading) as video:
-            stamps, format = [], video.format
+            stamps: list[Stamp] = []
+            format = video.format
             for frame in video:
                 if frame.format.displayed_size != format.displayed_size:
                     raise VvcEnhanceError(

@@ -38,7 +38,7 @@ def _confident(paired: Paired, confidence: float) -> Matches:
 
 
 def _resampled_runs(length: int, chance: np.random.Generator) -> np.ndarray:
-    """How often each frame is drawn. Runs wrap round, so that the ends count as much as the rest."""
+    """How often each frame is drawn. Runs wrap round, so that the ends count in full."""
     run = round(length**0.5)
     frames = chance.integers(length, size=(-(-length // run), 1)) + np.arange(run)
     return np.bincount(frames.ravel()[:length] % length, minlength=length)

@@ -74,7 +74,8 @@ def _run(points: Sequence[Point], submit: Submit, progress: Progress) -> dict[st
         p.encode.output: p.encode for p in points if p.encode and not p.encode.output.exists()
     }
     waiting = {p.detect.output: p.detect for p in points if not p.detect.output.exists()}
-    total, done, failures = len(encodes) + len(waiting), 0, {}
+    total, done = len(encodes) + len(waiting), 0
+    failures: dict[str, str] = {}
     running: dict[Future[None], Job] = {submit(job): job for job in encodes.values()}
     while True:
         for job in [job for job in waiting.values() if job.footage.path not in encodes]:

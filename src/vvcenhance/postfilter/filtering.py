@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from vvcenhance.engine.tiling import run_tiled
 from vvcenhance.postfilter import view
@@ -60,10 +61,8 @@ def _grain(textures: Tensor, strengths: Tensor, offset: tuple[int, int]) -> Tens
     frames, _, rows, columns = strengths.shape
     down, across = -(-rows // GRAIN_SIDE), -(-columns // GRAIN_SIDE)
     padding = (0, across * GRAIN_SIDE - columns, 0, down * GRAIN_SIDE - rows)
-    tiles = (
-        torch.nn.functional.pad(strengths, padding)
-        .unflatten(3, (across, -1))
-        .unflatten(2, (down, -1))
+    tiles = functional.pad(strengths, padding).reshape(
+        frames, -1, down, GRAIN_SIDE, across, GRAIN_SIDE
     )
     with torch.autocast(strengths.device.type, enabled=False):
         grain = torch.einsum("ngdyax,gsyx->nsdyax", tiles, textures.roll(offset, (2, 3)))

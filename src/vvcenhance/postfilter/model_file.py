@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import msgspec
@@ -17,7 +17,10 @@ FORMAT, VERSION = "vvcenhance-rrdb", 2
 BUNDLED = Path(__file__).with_name("default.safetensors")
 
 # Version 1 states only these. For the rest, `Shape`'s defaults are its arithmetic.
-_SHAPE_KEYS = {1: ("channels", "growth", "fold"), 2: Shape.__match_args__}
+_SHAPE_KEYS: dict[int, tuple[str, ...]] = {
+    1: ("channels", "growth", "fold"),
+    2: tuple(field.name for field in fields(Shape)),
+}
 
 
 @dataclass(frozen=True)

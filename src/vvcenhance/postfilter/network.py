@@ -30,7 +30,7 @@ class Shape:
     working_size: int | None = None
     """Frames are shrunk by the largest whole factor that leaves their longest side this long."""
     grains: int = 0
-    """Stored textures that the network can add, with a strength that it chooses at each position."""
+    """Stored textures that the network adds, as strongly as it chooses at each position."""
 
     def __post_init__(self) -> None:
         within_limits = (

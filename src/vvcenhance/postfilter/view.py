@@ -88,7 +88,7 @@ def fold(view: Sequence[Tensor], factor: int) -> Tensor:
 def unfold(folded: Tensor, shape: Shape) -> list[Tensor]:
     if shape.space == "rgb":
         return [functional.pixel_shuffle(folded, shape.fold)]
-    luma, chroma = folded.split(shape.fold**2, 1)
+    luma, chroma = torch.split(folded, shape.fold**2, 1)
     return [
         functional.pixel_shuffle(luma, shape.fold),
         functional.pixel_shuffle(chroma, shape.fold // 2),

@@ -127,6 +127,8 @@ def _refuse_disagreement(
     steady = count >= max(_CLEAR_EVIDENCE, 0.3 * votes.total())
     if steady and _agreement(pairs, votes) < 0.1 * votes.total():
         raise VvcEnhanceError(
-            f"{found.source} and {labels.source} number their classes differently: boxes of class {ours} "
-            f"lie on labels of class {theirs}. Name the classes on both sides, with JSON Lines or classes.txt."
+            f"{found.source} and {labels.source} number their classes differently: "
+            f"boxes of class {ours} "
+            f"lie on labels of class {theirs}. Name the classes on both sides, "
+            "with JSON Lines or classes.txt."
         )

@@ -34,7 +34,7 @@ def describe_frames(numbers: Iterable[int]) -> str:
 def pair_frames(
     found: BoxSet, labels: BoxSet, wanted: FrameRange | None, offset: int | None
 ) -> Pairs:
-    """The frames to score. `offset` is added to the labels' numbers, and turns pairing by name off."""
+    """The frames to score. An `offset` is added to the labels' numbers; names are then unused."""
     pairs = _by_name(found, labels) if offset is None else {}
     if not pairs:
         offset = _unstated_offset(found, labels) if offset is None else offset
@@ -56,7 +56,8 @@ def pair_frames(
         raise VvcEnhanceError(f"None of the frames {wanted} has both detections and labels.")
     if not wanted and (left_out := len(labels.numbers - set(pairs.values()))):
         log.warning(
-            f"{found.source} lacks {left_out} of the {len(labels.numbers)} labelled frames; they are left out."
+            f"{found.source} lacks {left_out} of the {len(labels.numbers)} labelled frames; "
+            "they are left out."
         )
     return pairs
 
@@ -84,7 +85,8 @@ def _by_name(found: BoxSet, labels: BoxSet) -> Pairs:
     if firsts == {0, 1} and not found.omits_empty_frames:
         raise VvcEnhanceError(
             f"The names in {found.source} start at {ours[min(ours)]}, and in {labels.source} at "
-            f"{theirs[min(theirs)]}. To pair the first of each, pass --frame-offset {min(ours) - min(theirs)}."
+            f"{theirs[min(theirs)]}. To pair the first of each, "
+            f"pass --frame-offset {min(ours) - min(theirs)}."
         )
     if found.omits_empty_frames:  # The other labelled pictures had no detections.
         undetected = sorted(labels.numbers - set(pairs.values()))
@@ -119,7 +121,8 @@ def _unstated_offset(found: BoxSet, labels: BoxSet) -> int:
         is_whole = max(detected, default=0) >= len(excerpt)
         log.warning(
             f"{labels.source} covers frames {describe_frames(excerpt)} of its sequence; taking the "
-            f"detections to be of {'the whole sequence' if is_whole else 'that excerpt'}. If not, pass --frame-offset."
+            f"detections to be of {'the whole sequence' if is_whole else 'that excerpt'}. If not, "
+            "pass --frame-offset."
         )
         return excerpt.start if is_whole else 0
     if not labels.counts_from_zero and min(labelled, default=0) == 1 and 0 in detected:
@@ -156,7 +159,7 @@ def _no_common_frames(found: BoxSet, labels: BoxSet, offset: int) -> VvcEnhanceE
 
 
 def _frames_without_a_file(pairs: Pairs, found: BoxSet, labels: BoxSet) -> Pairs:
-    """YOLO folders leave out frames without objects; but where most are left out, few were labelled."""
+    """YOLO folders leave out empty frames; but if most are left out, few were labelled."""
     span = range(min(pairs), max(pairs) + 1) if labels.is_numbered else found.numbers
     empty = [number for number in found.numbers if number in span and number not in pairs]
     if len(empty) >= len(pairs) - 1 and len(empty) > 1:
@@ -164,6 +167,7 @@ def _frames_without_a_file(pairs: Pairs, found: BoxSet, labels: BoxSet) -> Pairs
         return {}
     if empty:
         log.warning(
-            f"Frames {describe_frames(empty)} have no file in {labels.source}, so they count as empty."
+            f"Frames {describe_frames(empty)} have no file in {labels.source}, "
+            "so they count as empty."
         )
     return dict.fromkeys(empty)

@@ -70,7 +70,7 @@ def _pairs(found: Boxes, labels: Boxes) -> Iterator[tuple[NDArray[np.intp], NDAr
     order, label_order = np.argsort(keys), np.argsort(label_keys)
     first, stop = (
         np.searchsorted(label_keys[label_order], keys[order], side) for side in ("left", "right")
-    )  # type: ignore[call-overload]
+    )
     counts = stop - first
     portion = (np.cumsum(counts) - counts) // _PAIRS_AT_A_TIME
     for rows in np.split(np.arange(len(found)), np.flatnonzero(np.diff(portion)) + 1):

@@ -101,7 +101,8 @@ def _common_sizes(
         if ours and theirs and max(abs(ours[0] - theirs[0]), abs(ours[1] - theirs[1])) > 1:
             raise VvcEnhanceError(
                 f"Frame {number} is {ours[0]}x{ours[1]} in {found.source}, but its size in "
-                f"{labels.source} is {theirs[0]}x{theirs[1]}. Detect on the video that was labelled."
+                f"{labels.source} is {theirs[0]}x{theirs[1]}. "
+                "Detect on the video that was labelled."
             )
         sizes.append(ours or theirs)
     return None if None in sizes else np.array(sizes)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vvcenhance.encoders.encoder import Encoder, EncodeSettings, Progress, Workplace
+from vvcenhance.encoders.encoder import Config, Encoder, EncodeSettings, Progress, Workplace
 from vvcenhance.encoders.segments import usable_cores
 from vvcenhance.encoders.spool import NOMINAL_RATE, spool_frames
 from vvcenhance.encoders.verify import decoded_frames
@@ -46,7 +46,7 @@ class Coding:
 def make_pairs(
     sources: Sequence[Path], cache: Path, coding: Coding, jobs: int | None, progress: Progress
 ) -> list[Pair]:
-    """Code what the cache lacks. Sources are opened only for that, so a full cache needs no PyAV."""
+    """Code what the cache lacks. Only that opens sources, so a full cache needs no PyAV."""
     keys = {source: _key(source, coding) for source in sources}
     folders = {
         cache / f"{key}-{repeat}": source
@@ -144,7 +144,7 @@ def _code_source(source: Path, folder: Path, coding: Coding, checkpoint: Progres
                 )
                 # Most is lost, and most can be won, at the high QPs.
                 (qp,) = chance.choices(QPS, [(qp - 22) ** 2 for qp in QPS])
-                config = "random-access" if clip.length > 1 else "all-intra"
+                config: Config = "random-access" if clip.length > 1 else "all-intra"
                 settings = EncodeSettings(qp, config, preset=coding.preset)
                 stream, place = (
                     scratch / "out.bin",

@@ -16,7 +16,7 @@ def new_network(shape: Shape, seed: int) -> Network:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
         network = Network(shape)
-        if shape.grains:
+        if shape.grains and network.tail.bias is not None:
             network.grain.normal_(0, _GRAIN_SPREAD)
             network.grain[0, shape.fold**2 :] = 0  # The first is grey.
             network.tail.bias[shape.samples :] = _OTHER_STRENGTHS

@@ -2,7 +2,7 @@
 
 - `backbone`: mean squared error of the detector's backbone features. This is the paper's loss.
 - `neck`: the same for the features that its head reads.
-- `head`: divergence of its objectness, and of its classes and boxes where the clean frame has objects.
+- `head`: divergence of its objectness, and of its classes and boxes where there are objects.
 - `resnet`: mean squared error of a ResNet's features, if one is given.
 - `pixels`: mean squared error of the samples.
 """

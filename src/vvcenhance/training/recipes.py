@@ -19,7 +19,7 @@ class Recipe:
     terms: dict[str, float]
     """The weight of each term of the loss; see `losses`."""
     relative: bool
-    """Whether each term is divided by its value without a filter, so that weights suit any detector."""
+    """Whether each term is divided by its value without a filter, to suit any detector."""
     crop: int
     batch: int
     held_out_batches: int
@@ -30,8 +30,7 @@ class Recipe:
     scales: tuple[float, ...] = ()
     """Drawn for each batch: the detector's pixels for each of the filter's. Else as in `detect`."""
     shift: int = 0
-    """Up to this many pixels between filter and detector, so that no pattern can rely on their grids."""
-    gradient_limit: float = 1.0
+    """Up to this many pixels between filter and detector, so no pattern can rely on their grids."""
     video_share: float = 0.25
     unknown_qp_share: float = 0.0
     uncoded_share: float = 0.0

@@ -1,4 +1,4 @@
-"""A ResNet's features, as a second opinion that keeps the filter from fitting one detector's quirks."""
+"""A ResNet's features: a second opinion, so that the filter fits no one detector's quirks."""
 
 from pathlib import Path
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_MOMENTUM, _DECAY = 0.9, 0.99
+_MOMENTUM, _DECAY = 0.9, 0.97
 _STEPS_BETWEEN_BASES = 10
 _LONGEST_ROTATED_AXIS = 256
 

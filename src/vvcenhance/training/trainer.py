@@ -121,10 +121,6 @@ class Trainer:
             raise DivergedError(f"Training diverged at step {state.step}, so no model was saved.")
         self._optimiser.zero_grad()
         self._scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
-        if self._recipe.optimiser == "soap":
-            # One crop full of objects can have a gradient many times the usual. Keep only its direction.
-            self._scaler.unscale_(self._optimiser)
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._recipe.gradient_limit)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         return loss.item()
@@ -159,5 +155,6 @@ class Trainer:
             state.best_weights = copy.deepcopy(self.network.state_dict())
         state.held_out_losses[state.step] = loss
         log.info(
-            f"Step {state.step}: held-out loss {loss:.5g} ({state.unfiltered_loss:.5g} with no filter)."
+            f"Step {state.step}: held-out loss {loss:.5g} ({state.unfiltered_loss:.5g} with no "
+            "filter)."
         )

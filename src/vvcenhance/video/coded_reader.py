@@ -83,7 +83,7 @@ class CodedVideo(Video):
         self._order = PictureOrder() if self._container.format.name == "vvc" else None
         self.has_audio = bool(self._container.streams.audio)
         self.length = stream.frames or None
-        if self._container.format.flags & av.format.Flags.no_timestamps.value:
+        if av.format.Flags.no_timestamps in av.format.Flags(self._container.format.flags):
             self.fps = self.fps or decoder.framerate or None  # `average_rate` is always 25 here.
         else:
             self.time_base = stream.time_base
@@ -108,6 +108,8 @@ class CodedVideo(Video):
                     continue
                 if self._order and not self._order.admit(count, memoryview(packet)):
                     continue
+                if self._order and self._order.lacks_start and not self._seen_damage:
+                    self._note_damage("its start is missing")
                 if packet.is_corrupt:
                     self._note_damage("part of a packet is missing")
                 if self.time_base is None:

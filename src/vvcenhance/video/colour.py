@@ -78,7 +78,8 @@ def average_down(plane: Tensor, down: int, across: int) -> Tensor:
     """Average blocks of samples. A block that the edge cuts short averages what it has."""
     if down == across == 1:
         return plane
-    return functional.avg_pool2d(plane[:, None], (down, across), ceil_mode=True)[:, 0]
+    averaged: Tensor = functional.avg_pool2d(plane[:, None], (down, across), ceil_mode=True)
+    return averaged[:, 0]
 
 
 def to_rgb(

@@ -43,7 +43,7 @@ def open_container(file: BinaryIO, format: str | None = None) -> InputContainer:
     nameless: Any = SimpleNamespace(**{name: getattr(file, name) for name in methods})
     if not methods:
         nameless.read = getattr(file, "read1", file.read)
-    return av.open(
+    container: InputContainer = av.open(
         nameless,
         "r",
         format=format,
@@ -51,6 +51,7 @@ def open_container(file: BinaryIO, format: str | None = None) -> InputContainer:
         container_options={"protocol_whitelist": "none"},
         metadata_errors="replace",
     )
+    return container
 
 
 @contextmanager
@@ -113,9 +114,6 @@ def planes_of(frame: av.VideoFrame, format: FrameFormat) -> tuple[Plane, ...]:
     name = pixel_format_name(format)
     if frame.format.name.replace("yuvj", "yuv") != name:
         frame = frame.reformat(format=name)
-    if any(plane.line_size < 0 for plane in frame.planes):  # Stored bottom-up.
-        rows = frame.to_ndarray()
-        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rows), frame.format.name)
     return tuple(view.copy()[None] for view in _plane_views(frame, format))
 
 

@@ -23,7 +23,9 @@ _ASSUMED_RATE = Fraction(25)
 def open_muxer(path: Path, name: str, like: Video) -> Iterator["Muxer"]:
     try:
         with ExitStack() as resources:
-            container = av.open(f"file:{path}", "w")
+            # By default MKV would delay the video, to make room for the audio's lead-in.
+            options = {"avoid_negative_ts": "disabled"} if path.suffix.lower() == ".mkv" else {}
+            container = av.open(f"file:{path}", "w", container_options=options)
 
             def close_quietly() -> None:
                 with suppress(av.FFmpegError):  # Only after a failure, which it must not hide.

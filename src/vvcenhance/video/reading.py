@@ -35,7 +35,8 @@ def open_video(source: str | os.PathLike[str], options: ReadOptions | None = Non
     with ExitStack() as on_failure:
         # Not `sys.stdin.buffer`: Python aborts at exit if a thread is still reading that.
         raw = io.FileIO(path) if path else io.FileIO(sys.stdin.fileno(), closefd=False)
-        file = on_failure.enter_context(io.BufferedReader(raw))
+        file: io.BufferedReader = io.BufferedReader(raw)
+        on_failure.enter_context(file)
         video = _open_file(path, file, options)
         on_failure.pop_all()
         return video

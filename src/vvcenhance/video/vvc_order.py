@@ -72,12 +72,14 @@ def _may_hide_pictures(pps: _Bits) -> bool:
 class PictureOrder:
     def __init__(self) -> None:
         self._bits: int | None = None
-        self._is_irregular = False
+        self._is_irregular = self._has_parameters = False
         self._at_start = self._lacks_earlier_frames = True
         self._sequence = self._anchor = 0
         self._places: dict[int, tuple[int, int]] = {}
         self._shown: tuple[int, int] | None = None
         self._step = 0
+        self.lacks_start = False
+        """Whether pictures came before anything that they could be decoded with."""
 
     def admit(self, index: int, packet: memoryview) -> bool:
         """Take the next packet. False if it refers to frames from before the stream's start.
@@ -90,6 +92,7 @@ class PictureOrder:
             bits = _Bits(bytes(packet[start.end() : start.end() + _HEADER_BYTES]))
             with suppress(ValueError):  # The decoder reports what is damaged.
                 if kind == _SPS:
+                    self._has_parameters = True
                     self._bits = _order_count_bits(bits)
                 elif kind == _PPS:
                     self._is_irregular |= _may_hide_pictures(bits)
@@ -109,6 +112,7 @@ class PictureOrder:
         if kind >= _IDR_W_RADL:
             self._lacks_earlier_frames, self._at_start = is_first, False
         self._sequence += is_first
+        self.lacks_start |= not (self._sequence and self._has_parameters)
         if header is None or self._bits is None:
             return
         is_access_point, is_unreferenced = header.take(), header.take()

@@ -30,7 +30,6 @@ def filter_planes(
     """
     shape = network.shape
     shrink = shrink or shape.shrink_for(format.width, format.height)
-    planes = [plane.float() for plane in planes]
     samples = view.fold(view.to_view(planes, format, shape, shrink), shape.fold)
     hints = samples.new_tensor([_hints(shape, qp, shrink) for qp in qps])
     hints = hints[..., None, None].expand(-1, -1, *samples.shape[2:])
@@ -43,7 +42,8 @@ def filter_planes(
     if shape.grains:
         correction = correction + _grain(network.grain, outputs[:, shape.samples :], grain_offset)
     changes = view.from_view(view.unfold(correction / _GAIN, shape), format, shape, shrink)
-    return [plane + change for plane, change in zip(planes, changes, strict=True)]
+    add = Tensor.add if torch.is_grad_enabled() else Tensor.add_
+    return [add(change, plane) for plane, change in zip(planes, changes, strict=True)]
 
 
 def _hints(shape: Shape, qp: int | None, shrink: int) -> list[float]:

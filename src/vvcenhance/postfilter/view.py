@@ -21,16 +21,18 @@ _VIEW_LEVELS = colour.levels(FrameFormat(2, 2, PixelFormat("420", 8)))
 def to_view(
     planes: Sequence[Tensor], format: FrameFormat, shape: Shape, shrink: int
 ) -> list[Tensor]:
-    """`planes` are float code values."""
     if shape.space == "rgb":
-        return [functional.avg_pool2d(colour.to_rgb(planes, format), shrink, ceil_mode=True)]
+        return [colour.average_down(colour.to_rgb(planes, format), shrink, shrink)]
     if format.colour.matrix == "rgb":
         rgb, format = colour.to_rgb(planes, format), format.as_yuv(format.pixels)
         planes = colour.from_rgb(rgb, format)
     down, across = format.pixels.subsampling
     blocks = [(shrink, shrink), *[(2 * shrink // down, 2 * shrink // across)] * 2]
     luma, *chroma = (
-        (colour.average_down(plane, *block) - zero).mul_(new_span / span / 255).add_(new_zero / 255)
+        colour.average_down(plane, *block)
+        .sub_(zero)
+        .mul_(new_span / span / 255)
+        .add_(new_zero / 255)
         for plane, block, (zero, span), (new_zero, new_span) in zip(
             planes, blocks, colour.levels(format), _VIEW_LEVELS, strict=False
         )

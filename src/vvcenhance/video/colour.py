@@ -32,9 +32,9 @@ def as_plane(codes: Tensor, pixels: PixelFormat) -> Plane:
 
 
 def quantise(values: Tensor, pixels: PixelFormat) -> Tensor:
-    """Round to the nearest valid code values."""
+    """Round to the nearest valid code values. It uses `values` up, to spare a copy."""
     integer = torch.uint8 if pixels.bits == 8 else torch.int16
-    return values.round().clamp_(0, pixels.peak).to(integer)
+    return values.round_().clamp_(0, pixels.peak).to(integer)
 
 
 def levels(format: FrameFormat) -> list[tuple[float, float]]:
@@ -75,11 +75,18 @@ def resize(plane: Tensor, size: tuple[int, int], *, antialias: bool = False) -> 
 
 
 def average_down(plane: Tensor, down: int, across: int) -> Tensor:
-    """Average blocks of samples. A block that the edge cuts short averages what it has."""
-    if down == across == 1:
-        return plane
-    averaged: Tensor = functional.avg_pool2d(plane[:, None], (down, across), ceil_mode=True)
-    return averaged[:, 0]
+    """Average blocks of samples, as new floats. The edge repeats to fill the last blocks."""
+    # Adding slices, whole rows first, is several times as fast as `avg_pool2d`.
+    for axis, step in ((-2, down), (-1, across)):
+        if step > 1:
+            lines = plane.movedim(axis, 0)
+            total = lines[::step].to(torch.float32, copy=True)
+            for phase in range(1, step):
+                count = len(lines[phase::step])
+                total[:count] += lines[phase::step]
+                total[count:] += lines[-1]
+            plane = total.movedim(0, axis)
+    return plane / (down * across)
 
 
 def to_rgb(

@@ -1,5 +1,7 @@
 """COCO's classes under their two numberings."""
 
+import unicodedata
+
 _NAMES = """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light,
 fire hydrant, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear,
 zebra, giraffe, backpack, umbrella, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball,
@@ -25,5 +27,5 @@ BY_ID = dict(zip(sorted(set(range(1, 91)) - _UNUSED_IDS), BY_INDEX.values(), str
 
 def class_key(name: str) -> str:
     """Equal for two spellings of one class."""
-    key = "".join(filter(str.isalnum, name.casefold())) or name
+    key = "".join(filter(str.isalnum, unicodedata.normalize("NFC", name).casefold())) or name
     return _SYNONYMS.get(key, key)

@@ -44,7 +44,9 @@ def read_labels(source: str | os.PathLike[str]) -> BoxSet:
             return text_formats.read_folder(path, text_formats.box_files(path), scored=False)
         path = inside
     text = text_formats.read_text(path)
-    if text[:4096].lstrip().startswith(("{", "[")):
+    if not text.strip():
+        raise VvcEnhanceError(f"{path} is empty.")
+    if path.suffix.lower() == ".json" or text[:4096].lstrip().startswith(("{", "[")):
         return json_formats.read_labels(text, str(path))
     return text_formats.read_mot(text, str(path), text_formats.mot_info(path))
 

@@ -37,15 +37,18 @@ def _rows(text: str, source: str) -> list[list[float]]:
     """Numbers split by spaces, tabs, commas or semicolons, below any title or header."""
     rows: list[list[float]] = []
     for position, line in enumerate(text.splitlines(), 1):
-        words = _with_decimal_points(line).partition("#")[0].translate(_SEPARATORS).split()
+        words = _with_decimal_points(line).translate(_SEPARATORS).split()
         try:
             numbers = list(map(float, words))
         except ValueError:
-            if not rows and sum(word.lstrip("-")[:1].isdigit() for word in words) < 4:
+            may_be_words = not rows or line.lstrip().startswith("#")
+            if may_be_words and sum(word.lstrip("-")[:1].isdigit() for word in words) < 4:
                 continue
             raise VvcEnhanceError(
                 f"Line {position} of {source} is not all numbers: {line[:80]!r}."
             ) from None
+        if re.search(r"(^|[,;])\s*[,;]\s*[-\d]", line):
+            raise VvcEnhanceError(f"Line {position} of {source} has an empty cell.")
         if numbers and rows and len(numbers) != len(rows[0]):
             raise VvcEnhanceError(
                 f"Line {position} of {source} has {len(numbers)} numbers, "

@@ -86,7 +86,7 @@ def average_down(plane: Tensor, down: int, across: int) -> Tensor:
                 total[:count] += lines[phase::step]
                 total[count:] += lines[-1]
             plane = total.movedim(0, axis)
-    return plane / (down * across)
+    return plane.div(down * across)
 
 
 def to_rgb(

@@ -1,18 +1,17 @@
 import torch
 
 from vvcenhance.postfilter.model_file import Model
-from vvcenhance.postfilter.network import Shape
-from vvcenhance.training.initial import new_network
+from vvcenhance.postfilter.network import Network, Shape
 
-TINY = Shape(channels=4, growth=2, working_size=640, grains=2)
+TINY = Shape(channels=4, growth=2, working_size=640)
 
 
 def make_model(shape=TINY, strength=0.0):
     """With no strength its last convolution is zero, and it changes nothing."""
-    network = new_network(shape, seed=0)
-    with torch.no_grad():
-        network.tail.bias.zero_()
-        network.tail.weight.normal_(0, strength, generator=torch.Generator().manual_seed(0))
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(0)
+        network = Network(shape)
+        network.tail.weight.normal_(0, strength)
     return Model(network)
 
 

@@ -10,9 +10,6 @@ from torch.nn import functional
 BLOCKS = 3
 HALO = 2 + BLOCKS * 3 * 5
 """How many folded pixels away an input can be and still count: one for each convolution."""
-GRAIN_SIDE = 8
-"""Folded pixels after which the grain repeats."""
-MOST_KNOWN_SHRINK = 3
 
 _SLOPE = _RESIDUAL_SCALE = 0.2
 
@@ -29,15 +26,12 @@ class Shape:
     """The QPs it was trained on. None for a network that is not told the QP."""
     working_size: int | None = None
     """Frames are shrunk by the largest whole factor that leaves their longest side this long."""
-    grains: int = 0
-    """Stored textures that the network adds, as strongly as it chooses at each position."""
 
     def __post_init__(self) -> None:
         within_limits = (
             1 <= self.channels <= 512
             and 1 <= self.growth <= 512
             and self.fold in ((1, 2, 4, 8) if self.space == "rgb" else (2, 4, 8))
-            and 0 <= self.grains <= 64
             and (self.working_size is None or self.working_size >= 64)
             and (self.qp_range is None or self.qp_range[0] <= self.qp_range[1])
         )
@@ -51,8 +45,8 @@ class Shape:
 
     @property
     def hints(self) -> int:
-        """Constant input channels: the QP, whether it is unknown, and the shrink factor."""
-        return 2 * bool(self.qp_range) + bool(self.working_size)
+        """Constant input channels: the QP, and whether it is unknown."""
+        return 2 if self.qp_range else 0
 
     def shrink_for(self, width: int, height: int) -> int:
         return max(1, max(width, height) // self.working_size) if self.working_size else 1
@@ -90,7 +84,7 @@ class RRDB(nn.Module):
 
 
 class Network(nn.Module):
-    """Takes folded samples and hints; gives a folded correction, and the strength of each grain.
+    """Takes folded samples and hints; gives a folded correction.
 
     A new network's last convolution is zero, so it starts by changing nothing.
     """
@@ -100,13 +94,9 @@ class Network(nn.Module):
         self.shape = shape
         self.head = _convolution(shape.samples + shape.hints, shape.channels)
         self.blocks = nn.Sequential(*(RRDB(shape.channels, shape.growth) for _ in range(BLOCKS)))
-        self.tail = _convolution(shape.channels, shape.samples + shape.grains)
+        self.tail = _convolution(shape.channels, shape.samples)
         for parameter in self.tail.parameters():
             nn.init.zeros_(parameter)
-        if shape.grains:
-            self.grain = nn.Parameter(
-                torch.zeros(shape.grains, shape.samples, GRAIN_SIDE, GRAIN_SIDE)
-            )
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.head.weight.dtype, memory_format=torch.channels_last)

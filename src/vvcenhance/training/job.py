@@ -19,10 +19,10 @@ from vvcenhance.errors import UsageError
 from vvcenhance.fingerprints import file_digest, fingerprint
 from vvcenhance.outputs import check_writable, staged_file
 from vvcenhance.postfilter.model_file import Model, load_model, model_path
+from vvcenhance.postfilter.network import Network
 from vvcenhance.training.checkpoint import Checkpoint
 from vvcenhance.training.coding import Coding, make_pairs
 from vvcenhance.training.curve import write_curve
-from vvcenhance.training.initial import new_network
 from vvcenhance.training.losses import Critic
 from vvcenhance.training.pairs import Pair, pairs_in
 from vvcenhance.training.recipes import DEFAULT, Recipe
@@ -45,7 +45,7 @@ class TrainSettings:
     weights: str | Path = "yolov7"
     recipe: Recipe = DEFAULT
     init: str | Path | None = None
-    """`default` or a model file to start from. Its shape then takes the place of the recipe's."""
+    """`default` or a model file to start from. Its layers then take the place of the recipe's."""
     resnet: Path | None = None
     steps: int | None = None
     minutes: float | None = None
@@ -91,11 +91,7 @@ def train_model(
         check_writable(path, overwrite=overwrite, inputs=inputs)
 
     recipe, yolo = settings.recipe, load_yolo(files["detector"] or "")
-    start = (
-        load_model(settings.init)
-        if settings.init
-        else Model(new_network(recipe.shape, settings.seed))
-    )
+    start = _starting_model(settings)
     if settings.init:
         recipe = replace(recipe, shape=start.network.shape, learning_rate=recipe.fine_tuning_rate)
     resnet = engine.prepare(ResNet(settings.resnet)) if settings.resnet else None
@@ -155,6 +151,22 @@ def train_model(
         write_curve(state, table, picture)
     checkpoint.unlink(missing_ok=True)
     return report
+
+
+def _starting_model(settings: TrainSettings) -> Model:
+    wanted = settings.recipe.shape
+    if not settings.init:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(settings.seed)
+            return Model(Network(wanted))
+    model = load_model(settings.init)
+    shape = model.network.shape
+    if shape.qp_range and wanted.qp_range:
+        # These two say how a network is used, not what it is made of.
+        model.network.shape = replace(
+            shape, qp_range=wanted.qp_range, working_size=wanted.working_size
+        )
+    return model
 
 
 def _gather_pairs(

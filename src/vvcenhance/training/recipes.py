@@ -1,6 +1,6 @@
 """Every choice that a training run makes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from vvcenhance.postfilter.network import Shape
@@ -23,6 +23,8 @@ class Recipe:
     crop: int
     batch: int
     held_out_batches: int
+    paces: dict[str, float] = field(default_factory=dict)
+    """Multiplies the rate for the `head`, `blocks` or `tail`."""
     codings: int = 1
     """How many times each source is coded, each at another QP."""
     shrinks: tuple[int, ...] = (1,)
@@ -53,16 +55,19 @@ PAPER = Recipe(
 
 DEFAULT = Recipe(
     name="default",
-    shape=Shape(channels=24, growth=8, fold=4, qp_range=(27, 47), working_size=640, grains=4),
+    shape=Shape(channels=32, growth=16, fold=4, qp_range=(22, 47), working_size=640),
     optimiser="soap",
-    learning_rate=2e-3,
-    fine_tuning_rate=5e-4,
+    learning_rate=1.5e-3,
+    fine_tuning_rate=1e-3,
     decays=True,
-    terms={"backbone": 1, "neck": 0.5, "head": 0.5, "pixels": 0.05, "resnet": 1},
+    # The gradients of the neck and head are five times as noisy as the backbone's.
+    terms={"backbone": 1, "neck": 0.15, "head": 0.1, "pixels": 0.05, "resnet": 1},
     relative=True,
     crop=256,
     batch=4,
     held_out_batches=24,
+    # A correction is a few levels, and a step of the usual size in the tail would drown it.
+    paces={"head": 0.3, "blocks": 1.5, "tail": 0.1},
     codings=2,
     shrinks=(1, 1, 1, 1, 1, 1, 1, 2, 3, 3),
     scales=(0.5, 0.625, 0.75, 0.875, 1, 1, 1, 1, 1.25),

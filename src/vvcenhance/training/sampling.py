@@ -13,7 +13,6 @@ from torch.nn import functional
 from vvcenhance.detection.letterbox import Letterbox
 from vvcenhance.errors import VvcEnhanceError
 from vvcenhance.fingerprints import fingerprint
-from vvcenhance.postfilter.network import GRAIN_SIDE
 from vvcenhance.training.pairs import PIXELS, Pair
 from vvcenhance.training.recipes import Recipe
 from vvcenhance.video.colour import as_tensor
@@ -29,7 +28,6 @@ class Crops:
     coded: list[Tensor]
     qps: list[int | None]
     shrink: int
-    grain_offset: tuple[int, int]
     letterbox: Letterbox
     shift: tuple[int, int]
 
@@ -97,7 +95,6 @@ class Sampler:
             coded=self._stacked(coded),
             qps=list(qps),
             shrink=shrink,
-            grain_offset=(chance.randrange(GRAIN_SIDE), chance.randrange(GRAIN_SIDE)),
             letterbox=Letterbox(FrameFormat(side, side, PIXELS), seen, seen, self._stride),
             shift=(chance.randint(0, recipe.shift), chance.randint(0, recipe.shift)),
         )

@@ -61,7 +61,11 @@ class Trainer:
         self._critic, self._recipe, self._engine, self._seed = critic, recipe, engine, seed
         self._training, self._held_out = samplers
         kind = Soap if recipe.optimiser == "soap" else torch.optim.Adam
-        self._optimiser = kind(self.network.parameters(), lr=recipe.learning_rate)
+        groups = [
+            {"params": part.parameters(), "pace": recipe.paces.get(name, 1)}
+            for name, part in self.network.named_children()
+        ]
+        self._optimiser = kind(groups, lr=recipe.learning_rate)
         self._scaler = torch.GradScaler(engine.device.type, enabled=engine.dtype == torch.float16)
         self._stateful = {
             "network": self.network,
@@ -114,7 +118,8 @@ class Trainer:
         rate = self._recipe.learning_rate
         if self._recipe.decays:
             rate *= min((state.step + 1) / _WARM_UP_STEPS, 1, (1 - used) / _DECAYING_PART)
-        self._optimiser.param_groups[0]["lr"] = rate
+        for group in self._optimiser.param_groups:
+            group["lr"] = rate * group["pace"]
         terms = self._terms(crops, filtered=True)
         loss = torch.stack([state.scales[term] * value for term, value in terms.items()]).sum()
         if not loss.isfinite():
@@ -130,9 +135,8 @@ class Trainer:
         with torch.autocast(self._engine.device.type, dtype, enabled=dtype != torch.float32):
             if filtered:
                 planes = filter_planes(
-                    self.network, planes, crops.letterbox.format, crops.qps,
-                    shrink=crops.shrink, grain_offset=crops.grain_offset,
-                )  # fmt: skip
+                    self.network, planes, crops.letterbox.format, crops.qps, shrink=crops.shrink
+                )
             return self._critic(planes, crops)
 
     @torch.no_grad()
@@ -146,7 +150,6 @@ class Trainer:
     def _validate(self, state: Checkpoint) -> None:
         terms = self._held_out_terms(filtered=True)
         loss = sum(state.scales[term] * value for term, value in terms.items())
-        log.debug({term: round(value * state.scales[term], 4) for term, value in terms.items()})
         if state.step and not loss <= _DIVERGED * max(
             state.unfiltered_loss, state.held_out_losses[0]
         ):

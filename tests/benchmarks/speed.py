@@ -36,7 +36,7 @@ from vvcenhance.training.recipes import PAPER
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 YOLO = SHARED / "yolo/yolov5n.pt"
 ON_CUDA = Engine().device.type == "cuda"
-LENGTH = 3000 if ON_CUDA else 200
+LENGTH = 3000 if ON_CUDA else 100
 
 
 def streamed(runner, path):

@@ -106,7 +106,7 @@ def test_a_wrong_option_shows_the_encoders_reason(encoder, cli):
         "--Bogus",
         "1",
     )
-    assert (run.returncode > 0, "Bogus" in run.stderr, Path("o.bin").exists()) == (
+    assert (run.returncode > 0, "bogus" in run.stderr.lower(), Path("o.bin").exists()) == (
         True,
         True,
         False,

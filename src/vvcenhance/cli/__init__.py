@@ -1,5 +1,6 @@
 """The command line. Commands import their work when they run, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import signal
@@ -78,3 +79,4 @@ def main() -> None:
         # A reader may still be blocked on a pipe, which would stall or abort a normal shutdown.
         sys.stderr.flush()
         os._exit(status)
+    gc.freeze()  # Spares a third of a second of collecting torch's objects at exit.

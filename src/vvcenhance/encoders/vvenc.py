@@ -56,6 +56,7 @@ class Vvenc(Encoder):
             "Size": f"{format.width}x{format.height}",
             "InputBitDepth": format.pixels.bits,
             "InputChromaFormat": format.pixels.chroma,
+            "ChromaFormatIDC": format.pixels.chroma,
             "InternalBitDepth": 10,
             "FrameRate": clip.fps.numerator,
             "FrameScale": clip.fps.denominator,

@@ -66,6 +66,9 @@ def run(arguments: list[str]) -> int:
     except OSError as error:
         console.error(f"{error.filename or 'Input or output'}: {error.strerror or error}.")
         return EXIT_FAILED
+    except MemoryError:
+        console.error("Memory ran out. Try a smaller --batch or fewer --jobs.")
+        return EXIT_FAILED
     finally:
         logger.removeHandler(handler)
     return 0

@@ -8,11 +8,14 @@ from typer import Argument, Option
 
 from vvcenhance.cli import console, options
 from vvcenhance.errors import UsageError
+from vvcenhance.video.source import ReadOptions
 
 _DRAWN_CRF = 20
 
 
+@options.reads_video
 def detect(
+    reading: ReadOptions,
     source: options.VideoInput,
     output: Annotated[
         str,
@@ -36,13 +39,6 @@ def detect(
         Option(metavar="FILE", help="Also write a video or pictures with labelled boxes."),
     ] = None,
     overwrite: options.Overwrite = False,
-    frames: options.Frames = None,
-    size: options.Size = None,
-    pix_fmt: options.PixFmt = None,
-    fps: options.Fps = None,
-    matrix: options.Matrix = None,
-    range_: options.Range = None,
-    on_error: options.OnError = "stop",
     device: options.Device = "auto",
     batch: options.Batch = None,
     precision: options.Precision = "auto",
@@ -56,7 +52,6 @@ def detect(
         raise UsageError("--qp and --model are for the filter. Add --enhance, or leave them out.")
     if draw and Path(draw).resolve().is_relative_to(Path(output).resolve()):
         raise UsageError(f"{output} cannot take both the detections and --draw.")
-    reading = options.read_options(size, pix_fmt, fps, matrix, range_, frames, on_error)
     with ExitStack() as stack:
         video = stack.enter_context(open_video(source, reading))
         inputs = [*video.files, Path(weights), Path(model)]

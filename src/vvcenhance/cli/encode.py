@@ -8,9 +8,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vvcenhance.cli import console, options
+from vvcenhance.video.source import ReadOptions
 
 
+@options.reads_video
 def encode(
+    reading: ReadOptions,
     source: options.VideoInput,
     output: Annotated[Path, Argument(metavar="OUT", help="A .266 stream, .mp4 or .mkv.")],
     qp: Annotated[int, Option("--qp", min=0, max=63, help="Higher is smaller and worse.")],
@@ -27,13 +30,6 @@ def encode(
     jobs: options.Jobs = None,
     as_json: options.Json = False,
     overwrite: options.Overwrite = False,
-    frames: options.Frames = None,
-    size: options.Size = None,
-    pix_fmt: options.PixFmt = None,
-    fps: options.Fps = None,
-    matrix: options.Matrix = None,
-    range_: options.Range = None,
-    on_error: options.OnError = "stop",
 ) -> None:
     """Compress video with VTM or VVenC (or x265, which is HEVC)."""
     from vvcenhance.encoders.discovery import find_encoder
@@ -41,7 +37,6 @@ def encode(
     from vvcenhance.encoders.encoding import encode_video
     from vvcenhance.video.reading import open_video
 
-    reading = options.read_options(size, pix_fmt, fps, matrix, range_, frames, on_error)
     settings = EncodeSettings(qp, config, cfg, preset, tuple(extra or ()))
     encoder = find_encoder(encoder_name)
     console.note(f"Encoder: {encoder}.")

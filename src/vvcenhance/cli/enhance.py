@@ -5,9 +5,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vvcenhance.cli import console, options
+from vvcenhance.video.source import ReadOptions
 
 
+@options.reads_video
 def enhance(
+    reading: ReadOptions,
     source: options.VideoInput,
     output: Annotated[
         str,
@@ -23,13 +26,6 @@ def enhance(
         Option(min=0, max=51, help="Write a small, lossy 8-bit H.264 file, for people to watch."),
     ] = None,
     overwrite: options.Overwrite = False,
-    frames: options.Frames = None,
-    size: options.Size = None,
-    pix_fmt: options.PixFmt = None,
-    fps: options.Fps = None,
-    matrix: options.Matrix = None,
-    range_: options.Range = None,
-    on_error: options.OnError = "stop",
     device: options.Device = "auto",
     batch: options.Batch = None,
     precision: options.Precision = "auto",
@@ -37,7 +33,6 @@ def enhance(
     """Filter decoded video so that a detector finds more in it."""
     from vvcenhance.video.reading import open_video
 
-    reading = options.read_options(size, pix_fmt, fps, matrix, range_, frames, on_error)
     with open_video(source, reading) as video:
         # Bad input is refused before the seconds that torch takes to import.
         from vvcenhance.engine.engine import Engine
@@ -56,4 +51,4 @@ def enhance(
                 writer.write(enhanced)
                 progress(writer.frames_written)
     if output != "-":
-        console.note(f"Wrote {writer.frames_written} frames to {output}.")
+        console.note(f"Wrote {writer.frames_written} frames to {output}{writer.summary}.")

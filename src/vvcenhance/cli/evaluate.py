@@ -7,9 +7,12 @@ from typer import Argument, Option
 
 from vvcenhance.cli import console, options
 from vvcenhance.errors import UsageError, VvcEnhanceError
+from vvcenhance.video.source import ReadOptions
 
 
+@options.reads_video
 def evaluate(
+    reading: ReadOptions,
     sources: Annotated[
         list[Path],
         Argument(
@@ -35,7 +38,6 @@ def evaluate(
     conf: options.Confidence = 0.25,
     nms_iou: options.NmsIou = 0.45,
     image_size: options.ImageSize = None,
-    frames: options.Frames = None,
     mpeg_frames: Annotated[
         bool,
         Option("--mpeg-frames", help="Use the frames of SFU-HW that MPEG's test conditions use."),
@@ -50,11 +52,6 @@ def evaluate(
     config: options.Config = "random-access",
     cfg: options.Cfg = None,
     preset: options.Preset = None,
-    size: options.Size = None,
-    pix_fmt: options.PixFmt = None,
-    fps: options.Fps = None,
-    matrix: options.Matrix = None,
-    range_: options.Range = None,
     device: options.Device = "auto",
     batch: options.Batch = None,
     precision: options.Precision = "fp32",
@@ -75,7 +72,7 @@ def evaluate(
         confidence=conf,
         nms_iou=nms_iou,
         image_size=image_size,
-        reading=options.read_options(size, pix_fmt, fps, matrix, range_, frames),
+        reading=reading,
         mpeg_frames=mpeg_frames,
         frame_offset=frame_offset,
         device=device,

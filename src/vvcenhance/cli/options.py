@@ -1,9 +1,12 @@
 """Options that several commands share, each declared once."""
 
 import re
+from collections.abc import Callable
 from fractions import Fraction
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -182,21 +185,28 @@ Json = Annotated[bool, Option("--json", help="Print JSON for scripts.")]
 Confidence = Annotated[float, Option("--conf", min=0, max=1, help="Least confidence of a box.")]
 
 
-def read_options(
-    size: str | None,
-    pix_fmt: str | None,
-    fps: Fraction | None,
-    matrix: Literal["bt601", "bt709", "bt2020"] | None,
-    range_: Literal["limited", "full"] | None,
-    frames: FrameRange | None = None,
-    on_error: Literal["stop", "skip"] = "stop",
+def _read_options(
+    frames: Frames = None,
+    size: Size = None,
+    pix_fmt: PixFmt = None,
+    fps: Fps = None,
+    matrix: Matrix = None,
+    range_: Range = None,
+    on_error: OnError = "stop",
 ) -> ReadOptions:
-    return ReadOptions(
-        size=parse_size(size),
-        pix_fmt=PixelFormat.parse(pix_fmt) if pix_fmt else None,
-        fps=fps,
-        matrix=matrix,
-        range=range_,
-        frames=frames,
-        on_error=on_error,
-    )
+    pixels = PixelFormat.parse(pix_fmt) if pix_fmt else None
+    return ReadOptions(parse_size(size), pixels, fps, matrix, range_, frames, on_error)
+
+
+def reads_video(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the options for reading video, and pass them on as the first argument."""
+    own = list(signature(command).parameters.values())[1:]
+    shared = signature(_read_options).parameters
+
+    @wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        command(_read_options(**{name: arguments.pop(name) for name in shared}), **arguments)
+
+    wrapper.__signature__ = Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = command.__annotations__ | _read_options.__annotations__
+    return wrapper

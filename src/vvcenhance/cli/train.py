@@ -8,9 +8,12 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from vvcenhance.cli import console, options
+from vvcenhance.video.source import ReadOptions
 
 
+@options.reads_video
 def train(
+    reading: ReadOptions,
     sources: Annotated[
         list[Path],
         Argument(
@@ -52,13 +55,6 @@ def train(
     jobs: options.Jobs = None,
     as_json: options.Json = False,
     overwrite: options.Overwrite = False,
-    frames: options.Frames = None,
-    size: options.Size = None,
-    pix_fmt: options.PixFmt = None,
-    fps: options.Fps = None,
-    matrix: options.Matrix = None,
-    range_: options.Range = None,
-    on_error: options.OnError = "stop",
     device: options.Device = "auto",
     batch: options.Batch = None,
     precision: options.Precision = "auto",
@@ -81,7 +77,7 @@ def train(
         preset=preset,
         cache=cache,
         jobs=jobs,
-        reading=options.read_options(size, pix_fmt, fps, matrix, range_, frames, on_error),
+        reading=reading,
     )
     with console.stages() as progress:
         report = train_model(

@@ -16,13 +16,13 @@ from av.stream import Disposition
 from vvcenhance.errors import VvcEnhanceError
 from vvcenhance.video import ffmpeg
 from vvcenhance.video.frames import FrameFormat, Frames, Stamp
+from vvcenhance.video.numbering import FrameCounter
 from vvcenhance.video.source import ReadOptions, Video
 from vvcenhance.video.vvc_order import PictureOrder
 
 log = logging.getLogger(__name__)
 
-VVC_SUFFIXES = frozenset({".266", ".h266", ".vvc"})
-STREAM_SUFFIXES = frozenset({".bin", ".bit"})
+_STREAM_SUFFIXES = (".266", ".h266", ".vvc", ".bin", ".bit")
 _START_CODES = (b"\0\0\1", b"\0\0\0\1")
 _TS_PACKET_SIZES = (188, 192, 204)
 _DURATION_SLACK = 0.1  # Seconds by which a whole MKV file may fall short of its stated length.
@@ -32,27 +32,29 @@ class CodedVideo(Video):
     def __init__(self, path: Path | None, file: io.BufferedReader, options: ReadOptions) -> None:
         super().__init__(path, options)
         self.is_live = path is None or not path.is_file()
-        self._seen_damage = self._awaiting_keyframe = self._is_field_coded = False
-        self._next_number = self._counted_lost = 0
-        # Packets that have gone into the decoder and not yet come out, by their timestamps.
-        self._pending: set[int] = set()
         with ExitStack() as resources:
             self._container = resources.enter_context(self._open(file))
             self._stream = self._choose_stream()
             self._configure_decoder(resources)
+            self._counter = FrameCounter(
+                self._order,
+                timed=self.time_base is not None,
+                one_frame_a_packet=self.codec in ("h264", "hevc"),
+                on_loss=lambda: self._note_damage("pictures are missing"),
+            )
             self._frames = self._number(self._decode())
             resources.callback(self._frames.close)
             self._first = next(self._frames, None)
             if self._first is None:
                 raise VvcEnhanceError(f"{self} has no frame that can be decoded.")
-            self._decoder_resources = resources.pop_all()
+            decoding = resources.pop_all()
         if not self.is_live:  # A thread may still be blocked inside FFmpeg, reading the pipe.
             self._resources.enter_context(file)
-            self._resources.enter_context(self._decoder_resources)
+            self._resources.enter_context(decoding)
 
     def _open(self, file: io.BufferedReader) -> InputContainer:
         suffix = self.path.suffix.lower() if self.path else ""
-        named_as_stream = suffix in VVC_SUFFIXES | STREAM_SUFFIXES
+        named_as_stream = suffix in _STREAM_SUFFIXES
         # FFmpeg's probe misses some valid VVC streams.
         may_be_vvc = named_as_stream and not self.is_live and file.peek(4).startswith(_START_CODES)
         try:
@@ -90,8 +92,8 @@ class CodedVideo(Video):
             stated, self.fps = self.fps, stream.average_rate or stream.guessed_rate or self.fps
             if stated and stated != self.fps:
                 log.warning(f"{self} has its own timestamps, so --fps is not used.")
-        # Without `unaligned`, cropping windows come out with the wrong width.
         checks = "crccheck+explode" if self._order else "explode"
+        # Without `unaligned`, cropping windows come out with the wrong width.
         decoder.options = {"flags": "+unaligned", "err_detect": checks}
         if self.is_live or self.options.on_error == "skip":
             decoder.thread_count = 1  # Frame threads hold frames, and their errors, back.
@@ -108,14 +110,14 @@ class CodedVideo(Video):
                     continue
                 if self._order and not self._order.admit(count, memoryview(packet)):
                     continue
-                if self._order and self._order.lacks_start and not self._seen_damage:
+                if self._order and self._order.lacks_start:
                     self._note_damage("its start is missing")
                 if packet.is_corrupt:
                     self._note_damage("part of a packet is missing")
                 if self.time_base is None:
                     packet.pts = count  # Comes out on the frame, and tells which were lost.
                 if packet.pts is not None and not packet.is_discard:
-                    self._pending.add(packet.pts)
+                    self._counter.expect(packet.pts)
                 count += 1
                 yield packet
         except (av.FFmpegError, IndexError) as error:  # IndexError: an undeclared stream.
@@ -159,63 +161,33 @@ class CodedVideo(Video):
                 yield frame
 
     def _note_damage(self, cause: str) -> None:
-        if not self._seen_damage:
-            self._damaged(f"has decoding errors near frame {self._next_number} ({cause})")
-        self._seen_damage = self._awaiting_keyframe = True
+        if not self._counter.seen_damage:
+            self._damaged(f"has decoding errors near frame {self._counter.next_number} ({cause})")
+        self._counter.note_damage()
 
     def _number(self, decoded: Iterator[av.VideoFrame]) -> Generator[Frames, None, None]:
-        """Give frames their numbers and times, leaving gaps for those that damage took."""
         for frame in decoded:
-            missing = self._missing_before(frame)
+            missing = self._counter.missing_before(frame)
             if missing is None:
                 continue
             self._leave_gap(missing)
             format = self._checked_format(frame)
             yield Frames(format, ffmpeg.planes_of(frame, format), (self._stamp_of(frame),))
-            self._next_number += 1
-        self._leave_gap(self._lost(set(self._pending)))
-
-    def _missing_before(self, frame: av.VideoFrame) -> int | None:
-        """None if, after damage, nothing tells where this frame stands."""
-        if frame.pts is None:
-            return 0
-        earlier = {pts for pts in self._pending if pts < frame.pts}
-        counted = self._order.frames_missing_before(frame.pts) if self._order else None
-        self._is_field_coded |= frame.interlaced_frame
-        if counted:
-            self._note_damage("pictures are missing")
-            self._counted_lost += counted
-        elif counted is None and (self.time_base or frame.key_frame):
-            counted = self._lost(earlier)
-        elif counted is None and self._awaiting_keyframe:
-            return None
-        self._awaiting_keyframe = False
-        self._pending.discard(frame.pts)
-        return counted or 0
-
-    def _lost(self, unanswered: set[int]) -> int:
-        """How many frames are lost with these packets, which gave none.
-
-        Sound streams have such packets too: before the first keyframe, and as second fields.
-        """
-        self._pending -= unanswered
-        one_frame_each = self.codec in ("h264", "hevc") and not self._is_field_coded
-        if unanswered and one_frame_each and self._next_number and self.time_base:
-            self._note_damage("pictures are missing")
-        already, self._counted_lost = self._counted_lost, 0
-        return max(0, len(unanswered) - already) if self._seen_damage else 0
+            self._counter.next_number += 1
+        self._leave_gap(self._counter.missing_at_end())
 
     def _leave_gap(self, length: int) -> None:
         if length:
-            first, self._next_number = self._next_number, self._next_number + length
-            log.warning(f"Gap in {self}: frames {first} to {self._next_number - 1} are skipped.")
+            first = self._counter.next_number
+            self._counter.next_number += length
+            log.warning(f"Gap in {self}: frames {first} to {first + length - 1} are skipped.")
 
     def _stamp_of(self, frame: av.VideoFrame) -> Stamp:
         ticks = frame.best_effort_timestamp
         if self.time_base is None or ticks is None:
-            return replace(self._stamp(self._next_number), coded_index=frame.pts)
+            return replace(self._stamp(self._counter.next_number), coded_index=frame.pts)
         duration = frame.duration * self.time_base if frame.duration > 0 else None
-        return Stamp(self._next_number, ticks * self.time_base, duration)
+        return Stamp(self._counter.next_number, ticks * self.time_base, duration)
 
     def _checked_format(self, frame: av.VideoFrame) -> FrameFormat:
         format = ffmpeg.format_of(frame, self._stream.sample_aspect_ratio or None)
@@ -224,9 +196,10 @@ class CodedVideo(Video):
             if frame.format.components[0].bits > 12:
                 log.warning(f"{self} has more than 12 bits a sample, and is read at 12.")
         elif str(format) != str(self.format):
+            number = self._counter.next_number
             raise VvcEnhanceError(
-                f"{self} changes size or format at frame {self._next_number}, from {self.format} "
-                f"to {format}. Cut it there, or pass --frames 0:{self._next_number}."
+                f"{self} changes size or format at frame {number}, from {self.format} "
+                f"to {format}. Cut it there, or pass --frames 0:{number}."
             )
         return self.format
 

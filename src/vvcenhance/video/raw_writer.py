@@ -33,6 +33,7 @@ class RawWriter(VideoWriter):
 
     def _write_header(self) -> None:
         format = self._format
+        self.summary = f", as {format}"
         if format.colour != Colour():
             stated_range = "full" if format.colour.full_range else "limited"
             self._cannot_hold(

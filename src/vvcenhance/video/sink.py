@@ -14,6 +14,8 @@ class VideoWriter(ABC):
     """Takes frames in order. `like` is their source, whose rate and audio the output keeps."""
 
     holds_one_size = True
+    summary = ""
+    """What the user must know to read the output, as the end of a sentence."""
 
     def __init__(self, name: str, like: Video) -> None:
         self.name, self.like = name, like

@@ -79,7 +79,7 @@ class PictureOrder:
         self._shown: tuple[int, int] | None = None
         self._step = 0
         self.lacks_start = False
-        """Whether pictures came before anything that they could be decoded with."""
+        """Whether the last picture came before anything that it could be decoded with."""
 
     def admit(self, index: int, packet: memoryview) -> bool:
         """Take the next packet. False if it refers to frames from before the stream's start.
@@ -112,7 +112,7 @@ class PictureOrder:
         if kind >= _IDR_W_RADL:
             self._lacks_earlier_frames, self._at_start = is_first, False
         self._sequence += is_first
-        self.lacks_start |= not (self._sequence and self._has_parameters)
+        self.lacks_start = not (self._sequence and self._has_parameters)
         if header is None or self._bits is None:
             return
         is_access_point, is_unreferenced = header.take(), header.take()

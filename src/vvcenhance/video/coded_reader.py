@@ -39,7 +39,8 @@ class CodedVideo(Video):
             self._counter = FrameCounter(
                 self._order,
                 timed=self.time_base is not None,
-                one_frame_a_packet=self.codec in ("h264", "hevc"),
+                one_frame_a_packet=self.codec in ("h264", "hevc")
+                and self._container.format.name != "avi",
                 on_loss=lambda: self._note_damage("pictures are missing"),
             )
             self._frames = self._number(self._decode())
@@ -93,6 +94,8 @@ class CodedVideo(Video):
             if stated and stated != self.fps:
                 log.warning(f"{self} has its own timestamps, so --fps is not used.")
         checks = "crccheck+explode" if self._order else "explode"
+        if self.codec == "h264" and self._container.format.name != "mpegts":
+            checks = "0"  # It marks damaged frames, and explodes on sound cuts at an open GOP.
         # Without `unaligned`, cropping windows come out with the wrong width.
         decoder.options = {"flags": "+unaligned", "err_detect": checks}
         if self.is_live or self.options.on_error == "skip":

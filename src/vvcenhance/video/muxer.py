@@ -98,7 +98,9 @@ class Muxer:
             try:
                 copies[track.index] = self.container.add_stream_from_template(track, opaque=True)
             except ValueError:
-                log.warning(f"{self._name} cannot hold the {codec} audio; an .mkv file may.")
+                log.warning(
+                    f"{self._name} cannot hold the {codec} audio; an .mkv or .mov file may."
+                )
             else:
                 copies[track.index].metadata.update(track.metadata)
         if copies:

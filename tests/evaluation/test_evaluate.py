@@ -190,6 +190,12 @@ def test_a_folder_like_sfu_hw_with_mpegs_frames(settings):
     assert (row.name, row.frames, row.accuracy.map) == ("Class D", 65, 1)
 
 
+def test_a_padded_stream_still_fits_labels_that_were_cropped(settings):
+    write_sequence("a", width=62)
+    Path("videos/a.y4m").write_bytes(y4m_bytes(square_frames(size=(63, 64))))
+    assert {row.accuracy.map for row in evaluate(["videos"], "labels", "out", settings).rows} == {1}
+
+
 def test_bd_rate():
     rates, accuracies = np.array([100, 200, 400, 800]), np.array([0.2, 0.3, 0.4, 0.5])
     assert bd_rate(rates, accuracies, accuracies + 0.1) == pytest.approx(-50)

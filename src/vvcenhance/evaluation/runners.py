@@ -6,6 +6,7 @@ import queue
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -51,6 +52,8 @@ def local_runner(slots: int) -> Iterator[Submit]:
     def submit(job: Job) -> Future[None]:
         return _run_here(job) if _must_run_here(job) else pool.submit(run, job)
 
+    # Loky takes the memory of importing torch for a leak.
+    warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
     for _ in range(slots):
         hire()
     pool = ThreadPoolExecutor(slots)

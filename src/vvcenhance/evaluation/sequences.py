@@ -75,9 +75,8 @@ class Sequence:
     def pair(self, found: BoxSet) -> Paired:
         """`found` counts its frames from 0, as a stream made from an excerpt does."""
         first, names = self.survey.first, self.survey.names
-        frames = {
-            first + n: FrameInfo(info.size, names[n]) for n, info in (found.frames or {}).items()
-        }
+        # An odd size was padded for coding, and the labels are the source's.
+        frames = {first + n: FrameInfo(self.survey.size, names[n]) for n in found.numbers}
         boxes = replace(found.boxes, frame=found.boxes.frame + first)
         placed = replace(found, source=self.name, boxes=boxes, frames=frames)
         return pair(placed, self.labels, offset=self.frame_offset)

@@ -3,6 +3,7 @@
 import io
 import itertools
 import logging
+import re
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
@@ -98,7 +99,7 @@ class Y4mVideo(_UncompressedVideo):
         for number in itertools.count(self._first_number):
             if not (marker := self._file.readline(y4m.MAX_LINE)):
                 return
-            if not (marker.startswith(b"FRAME") and marker.endswith(b"\n")):
+            if not re.fullmatch(rb"FRAME( [ -~]*)?\n", marker):
                 return self._damaged(f"is cut off or damaged where frame {number} should start")
             if len(data := self._read_bytes()) < self.format.frame_bytes:
                 return self._cut_off(number)

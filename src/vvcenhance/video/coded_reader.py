@@ -104,13 +104,14 @@ class CodedVideo(Video):
             resources.enter_context(ffmpeg.exact_8_bit_vvc())
 
     def _packets(self) -> Iterator[Any]:
-        count, end = 0, Fraction(0)
+        count, size, end = 0, 0, Fraction(0)
         try:
             for packet in self._container.demux():
                 if packet.pts is not None and packet.time_base:
                     end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)
                 if packet.stream_index != self._stream.index or not packet.size:
                     continue
+                size += packet.size
                 if self._order and not self._order.admit(count, memoryview(packet)):
                     continue
                 if self._order and self._order.lacks_start:
@@ -127,6 +128,8 @@ class CodedVideo(Video):
             self._note_damage(getattr(error, "strerror", "an unknown stream appears"))
         if self._ends_early(count, end):
             self._note_damage("it is cut off")
+        if self._order and not self.is_live and size < (self._container.size or 0):
+            self._note_damage("some of it cannot be parsed")  # FFmpeg drops such parts unsaid.
 
     def _ends_early(self, packets: int, end: Fraction) -> bool:
         """FFmpeg takes the end of a cut-off file for a proper one. Each container has its sign."""

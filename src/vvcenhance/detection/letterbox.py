@@ -47,6 +47,7 @@ class Letterbox:
         """From the detector's pixels to the displayed frame's, clipped to it."""
         left, _, top, _ = self.padding
         size = np.tile(self.format.displayed_size, 2)
-        scaled = (boxes - (left, top, left, top)) * size / np.tile((self.width, self.height), 2)
+        # One factor for both axes, as YOLOv7 has it, although the shorter side was rounded.
+        scaled = (boxes - (left, top, left, top)) * size.max() / max(self.width, self.height)
         result: NDArray[np.float32] = scaled.clip(0, size).astype(np.float32)
         return result

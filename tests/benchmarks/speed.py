@@ -211,7 +211,7 @@ def encode():
         encoder, choice = find_encoder(), []
     except VvcEnhanceError:
         encoder, choice = find_encoder("x265"), ["--encoder", "x265"]
-    count, width, height = 8 * 32 + 1, *((64, 48) if encoder.name == "VTM" else SIZES["small"])
+    count, width, height = 8 * 32 + 1, *((32, 32) if encoder.name == "VTM" else SIZES["small"])
     SIZES["coded"] = width, height
     one, every = (
         time_command(

@@ -24,7 +24,8 @@ def to_view(
     if shape.space == "rgb":
         return [colour.average_down(colour.to_rgb(planes, format), shrink, shrink)]
     if format.colour.matrix == "rgb":
-        rgb, format = colour.to_rgb(planes, format), format.as_yuv(format.pixels)
+        small = [colour.average_down(plane, shrink, shrink) for plane in planes]
+        rgb, format, shrink = colour.to_rgb(small, format), format.as_yuv(format.pixels), 1
         planes = colour.from_rgb(rgb, format)
     down, across = format.pixels.subsampling
     blocks = [(shrink, shrink), *[(2 * shrink // down, 2 * shrink // across)] * 2]
@@ -53,17 +54,17 @@ def from_view(
         luma, *chroma = colour.mix(rgb, matrix).unbind(1)
         changes = [luma, *(colour.average_down(plane, down, across) for plane in chroma)]
     else:
-        is_rgb = format.colour.matrix == "rgb"
         gains = [
             255 / view_span * span for (_, view_span), span in zip(_VIEW_LEVELS, spans, strict=True)
         ]
-        luma = _enlarge(correction[0] * gains[0], shrink, shrink)
-        both = _enlarge(correction[1] * gains[1], 2 * shrink // down, 2 * shrink // across)
-        if is_rgb:
+        luma, both = correction[0] * gains[0], correction[1] * gains[1]
+        if format.colour.matrix == "rgb":
             matrix = colour.rgb_to_yuv_matrix("bt601").inverse()
-            changes = list(colour.mix(torch.cat([luma, both], 1), matrix).unbind(1))
+            rgb = colour.mix(torch.cat([luma, _enlarge(both, 2, 2)], 1), matrix)
+            changes = list(_enlarge(rgb, shrink, shrink).unbind(1))
         else:
-            changes = [luma[:, 0], *both.unbind(1)]
+            both = _enlarge(both, 2 * shrink // down, 2 * shrink // across)
+            changes = [_enlarge(luma, shrink, shrink)[:, 0], *both.unbind(1)]
     return [
         change[:, :rows, :columns]
         for change, (rows, columns) in zip(changes, format.plane_shapes, strict=False)

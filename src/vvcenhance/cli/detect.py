@@ -81,9 +81,14 @@ def detect(
             )
         progress = stack.enter_context(console.progress("Detecting", video.frame_count))
         count = boxes = 0
-        for count, (found, frame) in enumerate(detector.stream_with_frames(video, prefilter), 1):
+        results = (
+            detector.stream_with_frames(video, prefilter)
+            if drawing
+            else ((found, None) for found in detector.stream(video, prefilter))
+        )
+        for count, (found, frame) in enumerate(results, 1):
             write(found)
-            if drawing:
+            if drawing and frame:
                 drawing.write(draw_frame(frame, found))
             boxes += len(found)
             progress(count)

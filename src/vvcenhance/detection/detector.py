@@ -59,7 +59,9 @@ class Detector:
         self, video: Iterable[Frames], prefilter: Prefilter | None = None
     ) -> Iterator[Detections]:
         """One `Detections` for each frame. `prefilter` may be an `Enhancer`'s `step`."""
-        return (found for found, _ in self.stream_with_frames(video, prefilter))
+        return self.engine.run(
+            video, lambda batch: self.step(prefilter(batch) if prefilter else batch)
+        )
 
     def stream_with_frames(
         self, video: Iterable[Frames], prefilter: Prefilter | None = None

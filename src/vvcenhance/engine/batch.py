@@ -29,7 +29,7 @@ class Batch:
             plane.to("cpu", non_blocking=True) for plane in self.planes
         ]  # Into pinned memory.
         if self.planes[0].is_cuda:
-            torch.cuda.current_stream().synchronize()
+            torch.cuda.current_stream(self.planes[0].device).synchronize()
         return Frames(
             self.format, tuple(as_plane(p, self.format.pixels) for p in planes), self.stamps
         )

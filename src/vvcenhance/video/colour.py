@@ -101,7 +101,8 @@ def to_rgb(
     zeros, spans = torch.tensor(levels(format)).T
     resized = [resize(plane.float(), size, antialias=antialias) for plane in planes]
     if len(resized) == 1:
-        return ((resized[0] - zeros[0]) / spans[0]).clamp(0, 1)[:, None].expand(-1, 3, -1, -1)
+        grey: Tensor = (resized[0] - zeros[0]) / spans[0]
+        return grey.clamp(0, 1)[:, None].expand(-1, 3, -1, -1)
     matrix = rgb_to_yuv_matrix(format.colour.matrix).inverse() / spans
     return mix(torch.stack(resized, 1), matrix, -matrix @ zeros).clamp_(0, 1)
 

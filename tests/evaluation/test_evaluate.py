@@ -93,7 +93,7 @@ def test_a_sweep_pools_frames_reports_and_computes_nothing_twice(settings, activ
         Path("out/report.html").read_text("utf-8"),
         Path("out/results.csv").read_text("utf-8"),
     )
-    assert ("<b>" in page, "&lt;b&gt;" in page, page.count("data:image/")) == (False, True, 8)
+    assert ("<b>" in page, "&lt;b&gt;" in page, page.count('src="data:')) == (False, True, 8)
     assert f"'{ODD_NAME}" in {row["name"] for row in csv.DictReader(table.splitlines())}
     assert len(json.loads(Path("out/results.json").read_text("utf-8"))["rows"]) == 15
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vvcenhance.boxes import coco_classes, sfu
 from vvcenhance.boxes.box_set import Boxes, BoxSet, FrameInfo
 from vvcenhance.errors import VvcEnhanceError
-from vvcenhance.video.picture_reader import visible_files
+from vvcenhance.video.folders import visible_files
 
 CLASS_LIST = "classes.txt"
 

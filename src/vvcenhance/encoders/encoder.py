@@ -1,7 +1,7 @@
 """What every encoder takes and offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -10,11 +10,10 @@ from typing import Literal
 import numpy as np
 
 from vvcenhance.errors import UsageError
+from vvcenhance.progress import CountProgress
 from vvcenhance.video.frames import Chroma, FrameFormat, Frames, Stamp
 
 Config = Literal["random-access", "low-delay", "all-intra"]
-Progress = Callable[[int, int], None]
-"""Is told the pictures done, and the pictures in all."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Workplace:
     finished: Path
     """A folder, not yet made, for parts that should outlive an interruption."""
     jobs: int | None
-    progress: Progress
+    progress: CountProgress
 
 
 class Encoder(ABC):

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from vvcenhance.encoders.encoder import Encoder, EncodeSettings, Progress, Workplace
+from vvcenhance.encoders.encoder import Encoder, EncodeSettings, Workplace
 from vvcenhance.encoders.spool import spool_video
 from vvcenhance.encoders.verify import decoded_frames, plane_psnrs
 from vvcenhance.errors import UsageError, VvcEnhanceError
 from vvcenhance.outputs import staged_file
+from vvcenhance.progress import CountProgress
 from vvcenhance.video.source import Video
 from vvcenhance.video.writing import CONTAINER_SUFFIXES, create_video
 
@@ -51,7 +52,7 @@ def encode_video(
     recon: Path | None = None,
     jobs: int | None = None,
     overwrite: bool = False,
-    progress: Progress = lambda done, total: None,
+    progress: CountProgress = lambda done, total: None,
 ) -> EncodeReport:
     """Code `video` into a raw stream, MP4 or MKV. After an interruption, the same call resumes."""
     started, output = time.monotonic(), Path(output)

@@ -7,10 +7,11 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from vvcenhance.capacity import default_jobs
 from vvcenhance.encoders import arguments
 from vvcenhance.encoders.children import Command, picture_time_limit, run_commands
 from vvcenhance.encoders.encoder import Clip, Encoder, EncodeSettings, Workplace
-from vvcenhance.encoders.segments import Segment, default_jobs, plan_segments
+from vvcenhance.encoders.segments import Segment, plan_segments
 from vvcenhance.encoders.verify import decoded_frames
 from vvcenhance.errors import UsageError
 from vvcenhance.fingerprints import file_digest, fingerprint
@@ -188,7 +189,7 @@ class Vtm(Encoder):
         run_commands(
             commands,
             place.scratch,
-            jobs=place.jobs or default_jobs(clip.format),
+            jobs=place.jobs or default_jobs(clip.format.width * clip.format.height),
             picture_limit=picture_time_limit(clip.format.width * clip.format.height),
             on_pictures=lambda pictures: place.progress(done + pictures, total),
         )

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from vvcenhance.capacity import usable_cores
 from vvcenhance.encoders import arguments
 from vvcenhance.encoders.children import Command, picture_time_limit, run_commands
 from vvcenhance.encoders.encoder import Clip, Encoder, EncodeSettings, Workplace
-from vvcenhance.encoders.segments import usable_cores
 from vvcenhance.errors import UsageError
 from vvcenhance.fingerprints import file_digest
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from vvcenhance.capacity import usable_cores
 from vvcenhance.encoders.arguments import split_options
 from vvcenhance.encoders.encoder import Clip, Encoder, EncodeSettings, Workplace
-from vvcenhance.encoders.segments import usable_cores
 from vvcenhance.errors import UsageError, VvcEnhanceError
 from vvcenhance.video.frames import Frames, PixelFormat
 

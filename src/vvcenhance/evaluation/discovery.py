@@ -11,8 +11,9 @@ from vvcenhance.boxes import sfu, text_formats
 from vvcenhance.boxes.box_set import BoxSet
 from vvcenhance.boxes.reading import read_labels
 from vvcenhance.errors import UsageError, VvcEnhanceError
+from vvcenhance.video.folders import walk
 from vvcenhance.video.names import read_name
-from vvcenhance.video.picture_reader import PICTURE_SUFFIXES, visible_files
+from vvcenhance.video.picture_reader import PICTURE_SUFFIXES
 from vvcenhance.video.reading import VIDEO_SUFFIXES
 
 _QP_IN_NAME = re.compile(r"(?:^|[-_. ])qp[-_ ]?(\d\d?)(?!\d)", re.IGNORECASE)
@@ -60,27 +61,12 @@ def find_material(paths: Iterable[str | os.PathLike[str]], skipped: Path) -> lis
     return list(materials.values())
 
 
-def _videos_in(folder: Path, skipped: Path) -> Iterator[Path]:
-    entries = visible_files(folder)
-    videos = [
-        entry for entry in entries if entry.suffix.lower() in VIDEO_SUFFIXES and entry.is_file()
-    ]
-    if not videos and sum(entry.suffix.lower() in PICTURE_SUFFIXES for entry in entries) > 1:
-        yield folder
-    yield from videos
-    for below in _folders(folder, skipped):
-        yield from _videos_in(below, skipped)
-
-
-def _folders(folder: Path, skipped: Path) -> list[Path]:
-    """Those inside, without the sweep's own output and without links back up the tree."""
-    return [
-        entry
-        for entry in visible_files(folder)
-        if entry.is_dir()
-        and entry.resolve() != skipped.resolve()
-        and not folder.resolve().is_relative_to(entry.resolve())
-    ]
+def _videos_in(top: Path, skipped: Path) -> Iterator[Path]:
+    for folder, files in walk(top, skipped):
+        videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+        if not videos and sum(file.suffix.lower() in PICTURE_SUFFIXES for file in files) > 1:
+            yield folder
+        yield from videos
 
 
 def _own_name(stem: str, path: Path) -> str:
@@ -106,7 +92,9 @@ def find_labels(materials: list[Material], path: Path, skipped: Path) -> list[Bo
                 "Name a folder of labels."
             )
         return [read_labels(path)]
-    candidates = list(_labels_in(path.absolute(), skipped))
+    candidates = [
+        found for listing in walk(path.absolute(), skipped) for found in _labels_in(*listing)
+    ]
     labels = []
     for material in materials:
         named = [read for name, read in candidates if _key(name) == _key(material.name)]
@@ -130,7 +118,7 @@ def find_labels(materials: list[Material], path: Path, skipped: Path) -> list[Bo
     return labels
 
 
-def _labels_in(folder: Path, skipped: Path) -> Iterator[tuple[str, Callable[[], BoxSet]]]:
+def _labels_in(folder: Path, entries: list[Path]) -> Iterator[tuple[str, Callable[[], BoxSet]]]:
     by_sequence: dict[str, list[Path]] = {}
     for path in text_formats.box_files(folder):
         if re.search(r"(^|[-_.])gt$", path.stem.lower()):
@@ -141,8 +129,6 @@ def _labels_in(folder: Path, skipped: Path) -> Iterator[tuple[str, Callable[[], 
             by_sequence.setdefault(_own_name(folder.name, folder), []).append(path)
     for name, files in by_sequence.items():
         yield name, partial(text_formats.read_folder, folder, files, scored=False)
-    for path in visible_files(folder):
+    for path in entries:
         if path.suffix.lower() == ".json":
             yield _own_name(path.stem, path), partial(read_labels, path)
-    for below in _folders(folder, skipped):
-        yield from _labels_in(below, skipped)

@@ -15,7 +15,7 @@ from typing import Any
 import loky
 import psutil
 
-from vvcenhance.encoders.segments import usable_cores
+from vvcenhance.capacity import usable_cores
 from vvcenhance.errors import UsageError, VvcEnhanceError
 from vvcenhance.evaluation.jobs import DetectJob, EncodeJob
 

@@ -15,8 +15,9 @@ from vvcenhance.evaluation.discovery import Material
 from vvcenhance.evaluation.settings import SweepSettings
 from vvcenhance.fingerprints import fingerprint
 from vvcenhance.scoring.pairing import Paired, pair
+from vvcenhance.video.folders import visible_files
 from vvcenhance.video.frames import Stamp
-from vvcenhance.video.picture_reader import PICTURE_SUFFIXES, visible_files
+from vvcenhance.video.picture_reader import PICTURE_SUFFIXES
 from vvcenhance.video.reading import open_video
 from vvcenhance.video.source import FrameRange, ReadOptions
 

@@ -1,12 +1,13 @@
 """The whole of `evaluate`: check, run what the cache lacks, score, and report."""
 
+import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from pathlib import Path
 
-from vvcenhance.encoders.segments import default_jobs, usable_cores
+from vvcenhance.capacity import default_jobs, usable_cores
 from vvcenhance.engine.device import choose_device
 from vvcenhance.errors import UsageError, VvcEnhanceError
 from vvcenhance.evaluation.cache import open_sweep
@@ -18,10 +19,7 @@ from vvcenhance.evaluation.runners import Job, Submit, cluster_runner, local_run
 from vvcenhance.evaluation.sequences import check_sequence
 from vvcenhance.evaluation.settings import LOWEST_CONFIDENCE, SweepSettings
 from vvcenhance.evaluation.tally import bd_rates, tally
-from vvcenhance.video.frames import FrameFormat
-
-Progress = Callable[[str, float], None]
-"""Is told the stage, and the part of it that is done."""
+from vvcenhance.progress import StageProgress
 
 _MOST_JOBS_ON_ONE_GPU = 4
 
@@ -33,7 +31,7 @@ def evaluate(
     settings: SweepSettings | None = None,
     *,
     overwrite: bool = False,
-    progress: Progress = lambda stage, done: None,
+    progress: StageProgress = lambda stage, done: None,
 ) -> Results:
     """Run a sweep in the folder `out`, or resume it. Failed jobs are listed in the results."""
     settings, out = settings or SweepSettings(), Path(out)
@@ -50,10 +48,7 @@ def evaluate(
             progress("Checking", len(sequences) / len(materials))
         slots = settings.jobs or min(
             _MOST_JOBS_ON_ONE_GPU if on_cuda else usable_cores(),
-            *(
-                default_jobs(FrameFormat(*sequence.survey.size), 800_000_000)
-                for sequence in sequences
-            ),
+            *(default_jobs(math.prod(sequence.survey.size), 800_000_000) for sequence in sequences),
         )
         points = planner.points(sequences, 1 if settings.cluster else slots)
         with (
@@ -68,7 +63,7 @@ def evaluate(
     return results
 
 
-def _run(points: Sequence[Point], submit: Submit, progress: Progress) -> dict[str, str]:
+def _run(points: Sequence[Point], submit: Submit, progress: StageProgress) -> dict[str, str]:
     """Each detection starts as soon as its stream is there. Returns the failures."""
     encodes = {
         p.encode.output: p.encode for p in points if p.encode and not p.encode.output.exists()

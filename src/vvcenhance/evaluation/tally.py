@@ -35,15 +35,23 @@ def tally(points: Sequence[Point], confidence: float, cache: Cache) -> list[Row]
         for key, pool in pools.items()
         if key[0] == "sequence" or len(pool) == len(members[key[1]])
     }
-    return [
-        scorer.row(key, pool, None if key[3] == NO_FILTER else whole.get((*key[:3], NO_FILTER)))
-        for key, pool in whole.items()
-    ]
+    rows = {}
+    # Rows of one group and QP need the same detections, and no others do.
+    for key in sorted(whole, key=lambda key: _family(whole[key][0])):
+        plain = None if key[3] == NO_FILTER else whole.get((*key[:3], NO_FILTER))
+        rows[key] = scorer.row(key, whole[key], plain)
+    return [rows[key] for key in whole]
+
+
+def _family(point: Point) -> tuple[str, str]:
+    return point.sequence.group, str(point.qp)
 
 
 class _Scorer:
     def __init__(self, confidence: float, cache: Cache) -> None:
         self._confidence, self._cache = confidence, cache
+        self._family: tuple[str, str] | None = None
+        self._pairings: dict[tuple[str, str], Paired] = {}
 
     def row(self, key: _Key, pool: list[Point], plain: list[Point] | None) -> Row:
         lengths = [len(point.sequence) for point in pool]
@@ -70,7 +78,7 @@ class _Scorer:
 
     def _accuracy(self, pool: list[Point]) -> Accuracy:
         def compute() -> Accuracy:
-            matches = Paired.pool(_paired(pool)).match()
+            matches = Paired.pool(self._paired(pool)).match()
             at_threshold, over_all = (
                 matches.score(self._confidence),
                 matches.score(LOWEST_CONFIDENCE),
@@ -92,20 +100,27 @@ class _Scorer:
 
     def _gap(self, plain: list[Point], filtered: list[Point]) -> Gap:
         def compute() -> Gap:
-            before, after, parts = self._accuracy(plain), self._accuracy(filtered), _paired(plain)
+            before, after, parts = (
+                self._accuracy(plain),
+                self._accuracy(filtered),
+                self._paired(plain),
+            )
             lengths = [len(part.frames) for part in parts]
             low, high = gap_interval(
-                Paired.pool(parts), Paired.pool(_paired(filtered)), lengths, self._confidence
+                Paired.pool(parts), Paired.pool(self._paired(filtered)), lengths, self._confidence
             )
             return Gap(after.map - before.map, low, high, after.map_all - before.map_all)
 
         return self._cache.remember("gap", self._key(plain, filtered), Gap, compute)
 
-
-def _paired(pool: list[Point]) -> list[Paired]:
-    return [
-        point.sequence.pair(read_detections(point.detect.output / DETECTIONS)) for point in pool
-    ]
+    def _paired(self, pool: list[Point]) -> list[Paired]:
+        if self._family != _family(pool[0]):
+            self._family, self._pairings = _family(pool[0]), {}
+        for point in pool:
+            if (name := (point.sequence.name, point.model)) not in self._pairings:
+                detections = read_detections(point.detect.output / DETECTIONS)
+                self._pairings[name] = point.sequence.pair(detections)
+        return [self._pairings[point.sequence.name, point.model] for point in pool]
 
 
 def bd_rates(results: Results) -> Iterator[BdRate]:

@@ -12,16 +12,17 @@ from pathlib import Path
 
 import numpy as np
 
-from vvcenhance.encoders.encoder import Config, Encoder, EncodeSettings, Progress, Workplace
-from vvcenhance.encoders.segments import usable_cores
+from vvcenhance.capacity import usable_cores
+from vvcenhance.encoders.encoder import Config, Encoder, EncodeSettings, Workplace
 from vvcenhance.encoders.spool import NOMINAL_RATE, spool_frames
 from vvcenhance.encoders.verify import decoded_frames
 from vvcenhance.errors import VvcEnhanceError
 from vvcenhance.fingerprints import file_digest, fingerprint
 from vvcenhance.outputs import staged_folder
+from vvcenhance.progress import CountProgress
 from vvcenhance.training.pairs import SUFFIX, Pair, PairInfo, clean_format, pairs_in, write_pair
+from vvcenhance.video.folders import visible_files
 from vvcenhance.video.frames import FrameFormat, Frames
-from vvcenhance.video.picture_reader import visible_files
 from vvcenhance.video.reading import open_video
 from vvcenhance.video.source import ReadOptions, Video
 
@@ -44,7 +45,7 @@ class Coding:
 
 
 def make_pairs(
-    sources: Sequence[Path], cache: Path, coding: Coding, jobs: int | None, progress: Progress
+    sources: Sequence[Path], cache: Path, coding: Coding, jobs: int | None, progress: CountProgress
 ) -> list[Pair]:
     """Code what the cache lacks. Only that opens sources, so a full cache needs no PyAV."""
     keys = {source: _key(source, coding) for source in sources}
@@ -126,7 +127,7 @@ def _runs(video: Video) -> Iterator[Iterator[Frames]]:
         yield (frame for index, frame in run if index % spacing < _RUN_LENGTH)
 
 
-def _code_source(source: Path, folder: Path, coding: Coding, checkpoint: Progress) -> None:
+def _code_source(source: Path, folder: Path, coding: Coding, checkpoint: CountProgress) -> None:
     key = folder.name.partition("-")[0]
     chance = random.Random(folder.name)
     with (

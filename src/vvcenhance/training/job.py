@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from vvcenhance.fingerprints import file_digest, fingerprint
 from vvcenhance.outputs import check_writable, staged_file
 from vvcenhance.postfilter.model_file import Model, load_model, model_path
 from vvcenhance.postfilter.network import Network
+from vvcenhance.progress import StageProgress
 from vvcenhance.training.checkpoint import Checkpoint
 from vvcenhance.training.coding import Coding, make_pairs
 from vvcenhance.training.curve import write_curve
@@ -35,9 +36,6 @@ from vvcenhance.video.source import ReadOptions
 log = logging.getLogger(__name__)
 
 DEFAULT_MINUTES = 20
-
-Progress = Callable[[str, float], None]
-"""Is told the stage, and the part of it that is done."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ def train_model(
     *,
     engine: Engine | None = None,
     overwrite: bool = False,
-    progress: Progress = lambda stage, done: None,
+    progress: StageProgress = lambda stage, done: None,
 ) -> TrainReport:
     """Sources are videos, pictures, folders of them, or a cache of pairs. The same call resumes."""
     engine, output = engine or Engine(), Path(output)
@@ -173,7 +171,7 @@ def _gather_pairs(
     sources: Sequence[str | os.PathLike[str]],
     output: Path,
     settings: TrainSettings,
-    progress: Progress,
+    progress: StageProgress,
 ) -> list[Pair]:
     ready = {Path(source): pairs_in(Path(source)) for source in sources}
     pairs = [pair for found in ready.values() for pair in found]

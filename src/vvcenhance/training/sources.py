@@ -8,7 +8,8 @@ from pathlib import Path
 from PIL import Image
 
 from vvcenhance.errors import VvcEnhanceError
-from vvcenhance.video.picture_reader import PICTURE_SUFFIXES, visible_files
+from vvcenhance.video.folders import walk
+from vvcenhance.video.picture_reader import PICTURE_SUFFIXES
 from vvcenhance.video.reading import VIDEO_SUFFIXES
 
 _LEAST_CLIP_LENGTH = 8
@@ -27,17 +28,11 @@ def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return list(dict.fromkeys(sources))
 
 
-def _search(folder: Path) -> Iterator[Path]:
-    entries = visible_files(folder)
-    pictures = [entry for entry in entries if entry.suffix.lower() in PICTURE_SUFFIXES]
-    yield from [folder] if _are_frames_of_a_clip(pictures) else pictures
-    for entry in entries:
-        if folder.resolve().is_relative_to(entry.resolve()):
-            continue  # A link back up the tree.
-        if entry.is_dir():
-            yield from _search(entry)
-        elif entry.suffix.lower() in VIDEO_SUFFIXES:
-            yield entry
+def _search(top: Path) -> Iterator[Path]:
+    for folder, files in walk(top):
+        pictures = [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES]
+        yield from [folder] if _are_frames_of_a_clip(pictures) else pictures
+        yield from (file for file in files if file.suffix.lower() in VIDEO_SUFFIXES)
 
 
 def _are_frames_of_a_clip(pictures: list[Path]) -> bool:

@@ -1,7 +1,6 @@
 """Reads one picture, or a folder of them, as upright frames."""
 
 import logging
-import re
 from collections.abc import Generator
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from vvcenhance.errors import VvcEnhanceError
+from vvcenhance.video.folders import visible_files
 from vvcenhance.video.frames import RGB, Colour, FrameFormat, Frames, PixelFormat, Plane
 from vvcenhance.video.source import ReadOptions, Video
 
@@ -17,18 +17,6 @@ log = logging.getLogger(__name__)
 PICTURE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 )
-
-
-def natural_order(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts `frame2` before `frame10`."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
-
-
-def visible_files(folder: Path) -> list[Path]:
-    """In natural order, without the hidden files that desktops leave behind."""
-    files = (path for path in folder.iterdir() if not path.name.startswith("."))
-    return sorted(files, key=lambda path: natural_order(path.name))
 
 
 class Pictures(Video):

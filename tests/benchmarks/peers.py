@@ -11,7 +11,7 @@ from benchmarks.measuring import time_call
 from torch import nn
 
 from vvcenhance import Engine
-from vvcenhance.postfilter.network import Network
+from vvcenhance.postfilter.network import new_network
 from vvcenhance.training.recipes import PAPER
 
 # Both send telemetry unless told otherwise before they are imported.
@@ -20,10 +20,9 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = os.environ["ORT_DISABLE_TELEMETRY"] = 
 
 def bare(network):
     """Its layers in PyTorch's default layout."""
-    network = copy.deepcopy(network)
-    return nn.Sequential(
-        network.head, nn.LeakyReLU(0.2), network.blocks, nn.LeakyReLU(0.2), network.tail
-    ).eval()
+    network = copy.deepcopy(network).eval().requires_grad_(False)
+    network.head.register_forward_pre_hook(lambda head, given: given[0].contiguous())
+    return network
 
 
 def network_input(network, width, height):
@@ -43,8 +42,8 @@ def eager_seconds(network, width, height):
 def paper_seconds():
     """For a 1080p frame. A CPU is timed at a sixteenth of that."""
     if Engine().device.type == "cuda":
-        return eager_seconds(Network(PAPER.shape), 1920, 1080)
-    layers, x = bare(Network(PAPER.shape)), torch.randn(1, 3, 270, 480)
+        return eager_seconds(new_network(PAPER.shape), 1920, 1080)
+    layers, x = bare(new_network(PAPER.shape)), torch.randn(1, 3, 270, 480)
     return 16 * time_call(lambda: layers(x), repeats=1)
 
 

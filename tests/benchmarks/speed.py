@@ -30,7 +30,8 @@ from vvcenhance import Detector, Engine, Enhancer, VvcEnhanceError, load_yolo, o
 from vvcenhance.boxes.box_set import Boxes
 from vvcenhance.encoders.discovery import find_encoder
 from vvcenhance.postfilter.model_file import Model, load_model
-from vvcenhance.postfilter.network import Network, Shape
+from vvcenhance.postfilter.network import new_network
+from vvcenhance.postfilter.shape import Shape
 from vvcenhance.training.recipes import PAPER
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
@@ -75,7 +76,7 @@ def enhance():
         report("the same command", LENGTH, whole, seconds, f"its bare network in {name}")
     others = {"at full size": (Shape(), LENGTH // 10), "the paper's": (PAPER.shape, 300)}
     for name, (shape, count) in list(others.items())[: 2 if ON_CUDA else 1]:
-        Path("other.safetensors").write_bytes(Model(other := Network(shape)).to_bytes())
+        Path("other.safetensors").write_bytes(Model(other := new_network(shape)).to_bytes())
         timing = enhance_command(clip("usual", count), "o.yuv", "--model", "other.safetensors")
         eager = peers.eager_seconds(other, *SIZES["usual"])
         report(

@@ -6,8 +6,9 @@ import torch
 from support.clips import format_of, make_frames, write_y4m
 
 from vvcenhance import Detector, Engine, Enhancer, Frames
-from vvcenhance.training.job import TrainSettings, train_model
+from vvcenhance.training.job import train_model
 from vvcenhance.training.recipes import DEFAULT
+from vvcenhance.training.settings import TrainSettings
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 FRAMES = make_frames(format_of(640, 360, "yuv420p10le"), 37)

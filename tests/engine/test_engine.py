@@ -83,4 +83,4 @@ def test_tiles_equal_the_whole(height, width, most_pixels):
         return torch.nn.functional.avg_pool2d(x, 5, 1, 2)
 
     x = torch.rand(2, 1, height, width)
-    assert torch.allclose(run_tiled(network, x, 2, most_pixels), network(x))
+    assert torch.allclose(run_tiled(network, x, 2, 1, most_pixels), network(x))

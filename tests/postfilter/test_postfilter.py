@@ -6,15 +6,22 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from support.clips import SAMPLE, format_of, make_frames, raw_bytes, read_frames
-from support.models import TINY, make_model
+from support.models import TINY, TINY_PYRAMID, make_model
 from torch.nn import functional
 
 from vvcenhance import Engine, Enhancer, Frames, UsageError, VvcEnhanceError
+from vvcenhance.postfilter.filtering import filter_planes
 from vvcenhance.postfilter.model_file import BUNDLED, load_model
-from vvcenhance.postfilter.network import Shape
+from vvcenhance.postfilter.shape import Shape
 from vvcenhance.video.frames import RGB, Colour
 
-SHAPES = [TINY, replace(TINY, working_size=64), Shape(4, 2, 1, "rgb", None)]
+SHAPES = [
+    TINY,
+    replace(TINY, working_size=64),
+    TINY_PYRAMID,
+    replace(TINY_PYRAMID, working_size=64),
+    Shape(4, 2, 1, "rgb", None),
+]
 FORMATS = [
     format_of(133, 67, "yuv420p"),
     format_of(1, 1, "yuv420p10le"),
@@ -64,13 +71,24 @@ def test_every_format_gets_the_same_correction(other):
     assert np.abs(actual - expected).mean() < 0.15 * np.abs(expected).mean()
 
 
-def test_tiles_and_batches_change_at_most_one_level():
-    frames, model = make_frames(format_of(700, 620, "yuv420p10le")), make_model(strength=0.1)
+@pytest.mark.parametrize(("shape", "size"), [(TINY, (700, 620)), (TINY_PYRAMID, (2750, 70))])
+def test_tiles_and_batches_change_at_most_one_level(shape, size):
+    frames = make_frames(format_of(*size, "yuv420p10le"))
+    model = make_model(replace(shape, working_size=None), strength=0.1)
     whole, engine = enhanced(model, frames), Engine("cpu", "fp32")
-    engine.memory = 2 * 140**2 * model.network.bytes_per_position
+    engine.memory = frames[0].planes[0].size // 16 * model.network.bytes_per_position
     tiled = Frames.join(list(Enhancer(model, qp=42, engine=engine).stream(frames)))
     assert np.abs(change(whole, tiled)).max() <= 1
     assert np.abs(change(whole, enhanced(model, frames, batch=3))).max() <= 1
+
+
+@pytest.mark.parametrize("format", FORMATS, ids=str)
+def test_inference_gives_what_training_saw_but_for_rounding(format):
+    (frame,), model = make_frames(format, 1), make_model(replace(TINY_PYRAMID, working_size=64), 1)
+    planes = [torch.tensor(plane.astype(np.float32)) for plane in frame.planes]
+    trained_on = filter_planes(model.network, planes, format, [42])
+    for exact, plane in zip(trained_on, enhanced(model, [frame]).planes, strict=True):
+        assert np.abs(exact.detach().clamp(0, format.pixels.peak).numpy() - plane).max() < 0.6
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
@@ -138,7 +156,7 @@ def test_broken_models_are_named(active_model):
     whole, weights = active_model.read_bytes(), load_file(active_model)
     save_file(weights, "foreign.safetensors")
     Path("cut.safetensors").write_bytes(whole[:-9])
-    Path("future.safetensors").write_bytes(whole.replace(b'"version":"2"', b'"version":"9"'))
+    Path("future.safetensors").write_bytes(whole.replace(b'"version":"3"', b'"version":"9"'))
     Path("wider.safetensors").write_bytes(whole.replace(b'"channels":"4"', b'"channels":"8"'))
     Path("nan.safetensors").write_bytes(whole[:-4] + b"\xff" * 4)
     causes = {

@@ -1,16 +1,18 @@
 import torch
 
 from vvcenhance.postfilter.model_file import Model
-from vvcenhance.postfilter.network import Network, Shape
+from vvcenhance.postfilter.network import new_network
+from vvcenhance.postfilter.shape import Shape
 
 TINY = Shape(channels=4, growth=2, working_size=640)
+TINY_PYRAMID = Shape(channels=4, growth=2, working_size=640, layout="pyramid")
 
 
 def make_model(shape=TINY, strength=0.0):
     """With no strength its last convolution is zero, and it changes nothing."""
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
-        network = Network(shape)
+        network = new_network(shape)
         network.tail.weight.normal_(0, strength)
     return Model(network)
 

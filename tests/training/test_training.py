@@ -4,24 +4,26 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import skimage.data
 import torch
 from PIL import Image
 from support.clips import format_of, read_frames, write_phone_clip, write_y4m
-from support.models import TINY
+from support.models import TINY_PYRAMID
 
 from vvcenhance import Engine, UsageError, VvcEnhanceError
 from vvcenhance.postfilter.model_file import load_model
 from vvcenhance.training import trainer
-from vvcenhance.training.job import TrainSettings, train_model
+from vvcenhance.training.job import train_model
 from vvcenhance.training.pairs import pairs_in
-from vvcenhance.training.recipes import DEFAULT, PAPER
+from vvcenhance.training.recipes import DEFAULT, PAPER, RECIPES
 from vvcenhance.training.sampling import hold_out
+from vvcenhance.training.settings import TrainSettings
 from vvcenhance.training.soap import Soap
 from vvcenhance.training.sources import find_sources
 
-QUICK = replace(DEFAULT, shape=TINY, crop=32, batch=2, held_out_batches=3, codings=1)
+QUICK = replace(DEFAULT, shape=TINY_PYRAMID, crop=32, batch=2, held_out_batches=3, codings=1)
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +125,7 @@ def test_a_killed_run_resumes_to_the_same_model(train, monkeypatch, active_model
             raise KeyboardInterrupt
 
     monkeypatch.setattr(trainer, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setitem(RECIPES, "default", QUICK)
     common = {"steps": 14, "init": active_model}
     whole = train("whole.safetensors", **common)
     with pytest.raises(KeyboardInterrupt):
@@ -130,6 +133,8 @@ def test_a_killed_run_resumes_to_the_same_model(train, monkeypatch, active_model
     assert not Path("m.safetensors").exists()
     with pytest.raises(UsageError, match="other data or settings"):
         train(seed=1, **common)
+    # An upgrade brings another recipe under the same name.
+    common["recipe"] = RECIPES["default"] = replace(QUICK, terms={"pixels": 1})
     steps = []
     resumed = train(progress=lambda stage, done: steps.append(done), **common)
     assert (len(steps), resumed.loss_after) == (3, whole.loss_after)
@@ -137,10 +142,30 @@ def test_a_killed_run_resumes_to_the_same_model(train, monkeypatch, active_model
     assert torch.equal(weights("m.safetensors"), weights("whole.safetensors"))
 
 
+def test_a_new_network_learns_to_copy_a_teacher_without_a_detector(train, active_model):
+    report = train(teacher=active_model, weights="absent.pt", steps=60)
+    assert report.loss_after < 0.7 * report.loss_before
+    model = load_model("m.safetensors")
+    assert model.network.shape == TINY_PYRAMID
+    assert list(json.loads(model.origin["trained_against"])) == ["teacher"]
+
+
+def test_sharing_a_batch_among_cores_keeps_the_loss(train, active_model):
+    usual, curves = torch.get_num_threads(), []
+    try:
+        for cores in (1, 2):
+            torch.set_num_threads(cores)
+            train(f"{cores}.safetensors", recipe=replace(QUICK, batch=5), init=active_model)
+            curves.append(np.genfromtxt(f"{cores}.loss.csv", delimiter=",", skip_header=1))
+    finally:
+        torch.set_num_threads(usual)
+    assert curves[0] == pytest.approx(curves[1], rel=1e-3, nan_ok=True)
+
+
 def test_it_never_ends_worse_than_it_began(train, identity_model, monkeypatch):
     def blunder(optimiser):
-        for parameter in optimiser.param_groups[0]["params"]:
-            parameter.data.add_(torch.randn_like(parameter), alpha=0.01)
+        for group in optimiser.param_groups:
+            group["params"][0].data.add_(torch.randn_like(group["params"][0]), alpha=0.01)
 
     monkeypatch.setattr(Soap, "step", blunder)
     report = train(init=identity_model)

@@ -28,6 +28,10 @@ def train(
     init: Annotated[
         str | None, Option(metavar="default|PATH", help="Start from this model.")
     ] = None,
+    teacher: Annotated[
+        str | None,
+        Option(metavar="default|PATH", help="Copy this model's output, and use no detector."),
+    ] = None,
     minutes: Annotated[
         float | None,
         Option(min=0.001, help="Train this long, once the pairs are made. 20 by default."),
@@ -61,13 +65,15 @@ def train(
 ) -> None:
     """Fit the filter to a detector and to your footage. It needs no labels."""
     from vvcenhance.engine.engine import Engine
-    from vvcenhance.training.job import TrainSettings, train_model
+    from vvcenhance.training.job import train_model
     from vvcenhance.training.recipes import RECIPES
+    from vvcenhance.training.settings import TrainSettings
 
     settings = TrainSettings(
         weights=weights,
         recipe=replace(RECIPES[recipe], batch=batch or RECIPES[recipe].batch),
         init=init,
+        teacher=teacher,
         resnet=resnet,
         steps=steps,
         minutes=minutes,

@@ -62,16 +62,25 @@ class Engine:
         """Yield what `step` makes of each batch, in order."""
         video = frames if isinstance(frames, Video) else None
         live, threads = bool(video and video.is_live), torch.get_num_threads()
-        self._workers = self._worker_count(video, threads)
-        pool = ThreadPoolExecutor(self._workers, "worker", self._start_worker, (threads,))
+        count = self._worker_count(video, threads)
         work, batches = partial(self.compute, step), self._batches(frames, live)
-        results = map_ahead(work, batches, pool, self._workers + 2, live)
+        with (
+            self.workers(count) as pool,
+            self._cudnn_settings(),
+            closing(map_ahead(work, batches, pool, count + 2, live)) as results,
+        ):
+            if video:
+                video.before_closing(results.close)
+            for batch_results in results:
+                yield from batch_results
+
+    @contextmanager
+    def workers(self, count: int) -> Iterator[ThreadPoolExecutor]:
+        """Threads that share the cores, or on CUDA have a stream each."""
+        self._workers, threads = count, torch.get_num_threads()
+        pool = ThreadPoolExecutor(count, "worker", self._start_worker, (threads,))
         try:
-            with self._cudnn_settings(), closing(results):
-                if video:
-                    video.before_closing(results.close)
-                for batch_results in results:
-                    yield from batch_results
+            yield pool
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)

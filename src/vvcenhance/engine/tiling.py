@@ -8,9 +8,12 @@ from torch import Tensor
 
 
 def run_tiled(
-    network: Callable[[Tensor], Tensor], inputs: Tensor, halo: int, most_pixels: int
+    network: Callable[[Tensor], Tensor], inputs: Tensor, halo: int, period: int, most_pixels: int
 ) -> Tensor:
-    """Equal to `network(inputs)` if no output depends on input more than `halo` pixels away."""
+    """Equal to `network(inputs)` if no output depends on input more than `halo` pixels away.
+
+    Tiles start at multiples of `period`, which must divide `halo`.
+    """
     frames, _, height, width = inputs.shape
     most_pixels //= frames
     if height * width <= most_pixels:
@@ -21,7 +24,7 @@ def run_tiled(
     rows = max(most_pixels // min(width, columns + 2 * halo) - 2 * halo, halo)
     result = None
     for (top, bottom), (left, right) in itertools.product(
-        _spans(height, rows), _spans(width, columns)
+        _spans(height, rows, period), _spans(width, columns, period)
     ):
         above, before = min(top, halo), min(left, halo)
         tile = network(inputs[..., top - above : bottom + halo, left - before : right + halo])
@@ -33,6 +36,7 @@ def run_tiled(
     return result
 
 
-def _spans(length: int, longest: int) -> list[tuple[int, int]]:
+def _spans(length: int, longest: int, period: int) -> list[tuple[int, int]]:
     count = math.ceil(length / longest)
-    return list(itertools.pairwise(length * index // count for index in range(count + 1)))
+    starts = [length * index // count // period * period for index in range(count)]
+    return list(itertools.pairwise([*starts, length]))

@@ -12,7 +12,6 @@ from vvcenhance.engine.engine import Engine
 from vvcenhance.errors import UsageError
 from vvcenhance.postfilter.filtering import filter_planes
 from vvcenhance.postfilter.model_file import Model, load_model
-from vvcenhance.video.colour import quantise
 from vvcenhance.video.frames import RGB, FrameFormat, Frames, PixelFormat
 
 
@@ -60,20 +59,24 @@ class Enhancer:
         codes = rgb.to(self.engine.device).reshape(-1, *rgb.shape[-3:]).float() * (
             1 if is_bytes else 255
         )
-        result = torch.stack(self._filter(codes.unbind(1), format), 1).reshape(rgb.shape)
-        return (quantise(result, format.pixels) if is_bytes else (result / 255).clamp(0, 1)).to(rgb)
+        result = torch.stack(self._filter(codes.unbind(1), format, is_bytes), 1).reshape(rgb.shape)
+        return (result if is_bytes else (result / 255).clamp(0, 1)).to(rgb)
 
     def step(self, batch: Batch) -> Batch:
         """Filter on the device, rounding just as a file between two commands would."""
-        planes = self._filter(batch.planes, batch.format)
-        return replace(
-            batch, planes=tuple(quantise(plane, batch.format.pixels) for plane in planes)
-        )
+        return replace(batch, planes=tuple(self._filter(batch.planes, batch.format, True)))
 
-    def _filter(self, planes: Sequence[Tensor], format: FrameFormat) -> list[Tensor]:
+    def _filter(
+        self, planes: Sequence[Tensor], format: FrameFormat, quantised: bool
+    ) -> list[Tensor]:
         qps = [self.qp] * len(planes[0])
         return filter_planes(
-            self._network, planes, format, qps, memory=self.engine.memory_per_worker
+            self._network,
+            planes,
+            format,
+            qps,
+            memory=self.engine.memory_per_worker,
+            quantised=quantised,
         )
 
     def _filter_and_download(self, batch: Batch) -> list[Frames]:

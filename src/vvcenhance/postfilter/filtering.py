@@ -8,7 +8,9 @@ from torch import Tensor
 
 from vvcenhance.engine.tiling import run_tiled
 from vvcenhance.postfilter import view
-from vvcenhance.postfilter.network import HALO, Network, Shape
+from vvcenhance.postfilter.network import Network
+from vvcenhance.postfilter.shape import Shape
+from vvcenhance.video.colour import quantise
 from vvcenhance.video.frames import FrameFormat
 
 _QP_PER_HALVING = 6
@@ -23,33 +25,41 @@ def filter_planes(
     *,
     shrink: int | None = None,
     memory: int | None = None,
+    quantised: bool = False,
 ) -> list[Tensor]:
-    """Filter planes of code values, with one QP for each frame. The result is not yet rounded.
+    """Filter planes of code values, with one QP for each frame. Unless `quantised`, gives floats.
 
     Frames are cut up as far as it takes to keep the network within `memory` bytes.
     """
     shape = network.shape
     shrink = shrink or shape.shrink_for(format.width, format.height)
     samples = view.fold(view.to_view(planes, format, shape, shrink), shape.fold)
-    hints = samples.new_tensor([_hints(shape, qp, shrink) for qp in qps])
+    hints = samples.new_tensor([_hints(shape, qp, shrink)[: shape.hints] for qp in qps])
     hints = hints[..., None, None].expand(-1, -1, *samples.shape[2:])
     inputs = torch.cat([samples.sub_(0.5).mul_(_GAIN), hints], 1)
     if memory is None:
         correction = network(inputs)
     else:
-        correction = run_tiled(network, inputs, HALO, memory // network.bytes_per_position)
+        most_positions = memory // network.bytes_per_position
+        correction = run_tiled(network, inputs, network.halo, network.period, most_positions)
     changes = view.from_view(
-        view.unfold(correction.float().contiguous() / _GAIN, shape), format, shape, shrink
+        view.unfold(correction.float().contiguous() / _GAIN, shape),
+        format,
+        shape,
+        shrink,
+        quantised,
     )
     add = Tensor.add if torch.is_grad_enabled() else Tensor.add_
-    return [add(change, plane) for plane, change in zip(planes, changes, strict=True)]
+    sums = [add(change, plane) for plane, change in zip(planes, changes, strict=True)]
+    return [quantise(plane, format.pixels) for plane in sums] if quantised else sums
 
 
 def _hints(shape: Shape, qp: int | None, shrink: int) -> list[float]:
     if shape.qp_range is None:
         return []
+    halvings = math.log2(shrink)
     if qp is None:
-        return [0, 1]
+        return [0, 1, halvings]
     # Shrinking averages coding errors away, much as a finer quantiser would have.
-    felt, (low, high) = qp - _QP_PER_HALVING * math.log2(shrink), shape.qp_range
-    return [(min(max(felt, low), high) - 42) / 8, 0]
+    felt, (low, high) = qp - _QP_PER_HALVING * halvings, shape.qp_range
+    return [(min(max(felt, low), high) - 42) / 8, 0, halvings]

@@ -11,15 +11,18 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from vvcenhance.errors import VvcEnhanceError
-from vvcenhance.postfilter.network import BLOCKS, Network, Shape
+from vvcenhance.postfilter.network import Network, new_network
+from vvcenhance.postfilter.rrdb import BLOCKS
+from vvcenhance.postfilter.shape import Shape
 
-FORMAT, VERSION = "vvcenhance-rrdb", 2
+FORMAT, VERSION = "vvcenhance-rrdb", 3
 BUNDLED = Path(__file__).with_name("default.safetensors")
 
-# Version 1 states only these. For the rest, `Shape`'s defaults are its arithmetic.
+# For what an older version does not state, `Shape`'s defaults are its arithmetic.
 _SHAPE_KEYS: dict[int, tuple[str, ...]] = {
     1: ("channels", "growth", "fold"),
-    2: tuple(field.name for field in fields(Shape)),
+    2: ("channels", "growth", "fold", "space", "qp_range", "working_size"),
+    3: tuple(field.name for field in fields(Shape)),
 }
 
 
@@ -58,7 +61,7 @@ def load_model(model: str | os.PathLike[str] = "default") -> Model:
     except SafetensorError as error:
         raise VvcEnhanceError(f"{path} is not a model, or is cut off ({error}).") from error
     with torch.device("meta"):
-        network = Network(shape)
+        network = new_network(shape)
     try:
         network.load_state_dict(weights, assign=True)
     except RuntimeError as error:

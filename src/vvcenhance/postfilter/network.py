@@ -1,108 +1,31 @@
-"""The network: a convolution, an activation, three RRDBs, an activation and a convolution."""
+"""The two networks. Each takes folded samples and hints, and gives a folded correction.
 
-from dataclasses import dataclass
-from typing import Literal
+A new network's last convolutions are zero, so it starts by changing nothing.
+"""
+
+import math
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-BLOCKS = 3
-HALO = 2 + BLOCKS * 3 * 5
-"""How many folded pixels away an input can be and still count: one for each convolution."""
+from vvcenhance.postfilter.rrdb import BLOCKS, REACH, RRDB, SLOPE, same_size
+from vvcenhance.postfilter.shape import Shape
 
-_SLOPE = _RESIDUAL_SCALE = 0.2
-
-
-@dataclass(frozen=True)
-class Shape:
-    channels: int = 32
-    growth: int = 16
-    fold: int = 4
-    """Each square of this many pixels a side becomes one position, with its samples as channels."""
-    space: Literal["yuv", "rgb"] = "yuv"
-    """What the network sees: limited-range 4:2:0, or RGB."""
-    qp_range: tuple[int, int] | None = (32, 49)
-    """The QPs it was trained on. None for a network that is not told the QP."""
-    working_size: int | None = None
-    """Frames are shrunk by the largest whole factor that leaves their longest side this long."""
-
-    def __post_init__(self) -> None:
-        within_limits = (
-            1 <= self.channels <= 512
-            and 1 <= self.growth <= 512
-            and self.fold in ((1, 2, 4, 8) if self.space == "rgb" else (2, 4, 8))
-            and (self.working_size is None or self.working_size >= 64)
-            and (self.qp_range is None or self.qp_range[0] <= self.qp_range[1])
-        )
-        if not within_limits:
-            raise ValueError(f"no network has {self}")
-
-    @property
-    def samples(self) -> int:
-        """Samples of the picture at one folded position."""
-        return self.fold**2 * 3 // (1 if self.space == "rgb" else 2)
-
-    @property
-    def hints(self) -> int:
-        """Constant input channels: the QP, and whether it is unknown."""
-        return 2 if self.qp_range else 0
-
-    def shrink_for(self, width: int, height: int) -> int:
-        return max(1, max(width, height) // self.working_size) if self.working_size else 1
-
-
-def _convolution(inputs: int, outputs: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, 3, padding=1)
-
-
-class DenseBlock(nn.Module):
-    def __init__(self, channels: int, growth: int) -> None:
-        super().__init__()
-        self.convs = nn.ModuleList(
-            _convolution(channels + index * growth, growth if index < 4 else channels)
-            for index in range(5)
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        *growing, last = self.convs
-        seen = x
-        for convolution in growing:
-            seen = torch.cat([seen, functional.leaky_relu_(convolution(seen), _SLOPE)], 1)
-        return torch.add(x, last(seen), alpha=_RESIDUAL_SCALE)
-
-
-class RRDB(nn.Module):
-    """A residual-in-residual dense block."""
-
-    def __init__(self, channels: int, growth: int) -> None:
-        super().__init__()
-        self.dense = nn.Sequential(*(DenseBlock(channels, growth) for _ in range(3)))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.add(x, self.dense(x), alpha=_RESIDUAL_SCALE)
+_GRAINS, _GRAIN_SIDE = 4, 16
+_DETAIL_GAINS, _MEAN_GAINS = (16, 32, 32), (1, 4, 4)  # For Y, U and V.
 
 
 class Network(nn.Module):
-    """Takes folded samples and hints; gives a folded correction.
-
-    A new network's last convolution is zero, so it starts by changing nothing.
-    """
+    halo: int
+    """How many positions away an input can be and still count."""
+    period = 1
+    """Moving the input by a multiple of this moves the output with it."""
+    head: nn.Conv2d
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
-        self.head = _convolution(shape.samples + shape.hints, shape.channels)
-        self.blocks = nn.Sequential(*(RRDB(shape.channels, shape.growth) for _ in range(BLOCKS)))
-        self.tail = _convolution(shape.channels, shape.samples)
-        for parameter in self.tail.parameters():
-            nn.init.zeros_(parameter)
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = x.to(self.head.weight.dtype, memory_format=torch.channels_last)
-        x = self.blocks(functional.leaky_relu_(self.head(x), _SLOPE))
-        result: Tensor = self.tail(functional.leaky_relu(x, _SLOPE))
-        return result
 
     @property
     def bytes_per_position(self) -> int:
@@ -111,3 +34,113 @@ class Network(nn.Module):
         widest = shape.channels + 4 * shape.growth
         live_channels = 3 * widest + 4 * shape.channels + 2 * shape.samples
         return live_channels * self.head.weight.element_size()
+
+
+class Flat(Network):
+    """The paper's: a convolution, an activation, three RRDBs, an activation and a convolution."""
+
+    halo = 2 + BLOCKS * REACH
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.head = same_size(shape.samples + shape.hints, shape.channels)
+        self.blocks = nn.Sequential(*(RRDB(shape.channels, shape.growth) for _ in range(BLOCKS)))
+        self.tail = same_size(shape.channels, shape.samples)
+        for parameter in self.tail.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self.head.weight.dtype, memory_format=torch.channels_last)
+        x = self.blocks(_active(self.head(x)))
+        result: Tensor = self.tail(_active(x))
+        return result
+
+
+class Pyramid(Network):
+    """The RRDBs work on grids two, four and two times as coarse: they see further, for less.
+
+    Besides a correction, the tail gives the strength of each of a few learned grain patterns.
+    Without them, a network spends its layers on making noise out of rounding errors.
+    """
+
+    halo = 24 + (2 + 4 + 2) * REACH
+    period = _GRAIN_SIDE
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        width, wider = shape.channels, shape.channels * 3 // 2
+        self.head = same_size(shape.samples + 3 + shape.hints, width)
+        self.before = same_size(width, width)
+        self.down = nn.ModuleList(nn.Conv2d(width, out, 4, 2, 1) for out in (width, wider))
+        self.blocks = nn.ModuleList(RRDB(each, shape.growth) for each in (width, wider, width))
+        self.up = nn.ModuleList(nn.Conv2d(given, 4 * width, 1) for given in (wider, width))
+        self.after = nn.ModuleList(same_size(width, width) for _ in range(2))
+        self.tail = same_size(width, shape.samples + _GRAINS)
+        self.grain = nn.Parameter(torch.empty(_GRAINS, _GRAIN_SIDE, _GRAIN_SIDE, shape.samples))
+        if not self.grain.is_meta:
+            self._initialise()
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows, columns = x.shape[2:]
+        x = functional.pad(x, (0, -columns % 4, 0, -rows % 4), mode="replicate")
+        fine = self.head(self._contrasts(x).to(self.head.weight.dtype))
+        fine = self.before(_active(fine)).add_(fine)
+        middle = self.blocks[0](self.down[0](_active(fine)))
+        coarse = self.blocks[1](self.down[1](_active(middle)))
+        middle = self.blocks[2](middle + functional.pixel_shuffle(self.up[0](coarse), 2))
+        fine = fine + functional.pixel_shuffle(self.up[1](middle), 2)
+        fine = self.after[1](_active(self.after[0](_active(fine)))).add_(fine)
+        return self._with_grain(self.tail(fine)[..., :rows, :columns])
+
+    def _contrasts(self, x: Tensor) -> Tensor:
+        """Each plane's local mean, and its samples' differences from it with faint ones raised."""
+        shape = self.shape
+        samples, hints = x.movedim(1, -1).tensor_split([shape.samples], -1)
+        counts = torch.tensor(shape.samples_by_plane)
+        owners = torch.eye(3).repeat_interleave(counts, 1).to(x)  # Which plane has each sample.
+        with torch.autocast(x.device.type, enabled=False):
+            means = (samples @ (owners / owners.sum(1, keepdim=True)).T).movedim(-1, 1)
+            means = functional.avg_pool2d(means, 3, 1, 1, count_include_pad=False).movedim(1, -1)
+            details = (samples - means @ owners).mul_(x.new_tensor(_DETAIL_GAINS) @ owners)
+        # This is asinh, whose own kernel is ten times as slow.
+        details = details.square().add_(1).sqrt_().add_(details).log_().mul_(0.7)
+        joined = torch.cat([details, means * x.new_tensor(_MEAN_GAINS), hints * 1.5], -1)
+        return joined.movedim(-1, 1)
+
+    def _with_grain(self, output: Tensor) -> Tensor:
+        rows, columns = output.shape[2:]
+        correction, strengths = output.tensor_split([self.shape.samples], 1)
+        strip = torch.cat([self.grain.to(output.dtype)] * -(-columns // _GRAIN_SIDE), 2)
+        tiled = torch.cat([strip] * -(-rows // _GRAIN_SIDE), 1)  # `repeat` is ten times as slow.
+        patterns = tiled[:, :rows, :columns].permute(0, 3, 1, 2)
+        for strength, pattern in zip(strengths.chunk(_GRAINS, 1), patterns, strict=True):
+            correction = correction.addcmul(strength, pattern)
+        return correction
+
+    @torch.no_grad()
+    def _initialise(self) -> None:
+        # What is added to a skip starts small; a dense block's end makes up for two scalings.
+        gains = {"before": 0.3, "after.1": 0.3, "up": 0.15, "convs.4": 1.2, "tail": 0}
+        for name, layer in self.named_modules():
+            if isinstance(layer, nn.Conv2d):
+                gain = math.prod(value for part, value in gains.items() if part in name)
+                nn.init.kaiming_normal_(layer.weight, SLOPE).mul_(gain)
+                nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+        fold, luma = self.shape.fold, self.shape.fold**2
+        self.grain.normal_(0, 0.2)
+        for index, pattern in enumerate(self.grain):
+            noise = torch.randn(1, _GRAIN_SIDE * fold, _GRAIN_SIDE * fold)
+            for _ in range(index % 3):  # From fine grain to coarse.
+                noise = noise + noise.roll(1, 1)
+                noise = noise + noise.roll(1, 2)
+            pattern[..., :luma] = functional.pixel_unshuffle(noise / noise.std(), fold).movedim(
+                0, 2
+            )
+
+
+def _active(x: Tensor) -> Tensor:
+    return functional.leaky_relu(x, SLOPE)
+
+
+def new_network(shape: Shape) -> Network:
+    return Pyramid(shape) if shape.layout == "pyramid" else Flat(shape)

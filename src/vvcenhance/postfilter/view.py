@@ -6,15 +6,17 @@ chroma planes at half its size, or RGB alone.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vvcenhance.postfilter.network import Shape
+from vvcenhance.postfilter.shape import Shape
 from vvcenhance.video import colour
 from vvcenhance.video.frames import FrameFormat, PixelFormat
 
+_LARGEST_CHANGE = 1 << 13  # Beyond any sample, and safe to add in 16 bits.
 _VIEW_LEVELS = colour.levels(FrameFormat(2, 2, PixelFormat("420", 8)))
 
 
@@ -43,9 +45,14 @@ def to_view(
 
 
 def from_view(
-    correction: Sequence[Tensor], format: FrameFormat, shape: Shape, shrink: int
+    correction: Sequence[Tensor], format: FrameFormat, shape: Shape, shrink: int, whole: bool
 ) -> list[Tensor]:
-    """The change to each plane, in code values. The view may have been padded."""
+    """The change to each plane, in code values. The view may have been padded.
+
+    If only `whole` numbers are wanted, the changes may be integers.
+    """
+    # A detector that shrinks the frame again gets repeated samples back without a blur.
+    spread = partial(_repeat, whole=whole) if shape.layout == "pyramid" else _enlarge
     down, across = format.pixels.subsampling
     spans = [span for _, span in colour.levels(format)]
     if shape.space == "rgb":
@@ -61,10 +68,10 @@ def from_view(
         if format.colour.matrix == "rgb":
             matrix = colour.rgb_to_yuv_matrix("bt601").inverse()
             rgb = colour.mix(torch.cat([luma, _enlarge(both, 2, 2)], 1), matrix)
-            changes = list(_enlarge(rgb, shrink, shrink).unbind(1))
+            changes = list(spread(rgb, shrink, shrink).unbind(1))
         else:
-            both = _enlarge(both, 2 * shrink // down, 2 * shrink // across)
-            changes = [_enlarge(luma, shrink, shrink)[:, 0], *both.unbind(1)]
+            both = spread(both, 2 * shrink // down, 2 * shrink // across)
+            changes = [spread(luma, shrink, shrink)[:, 0], *both.unbind(1)]
     return [
         change[:, :rows, :columns]
         for change, (rows, columns) in zip(changes, format.plane_shapes, strict=False)
@@ -75,6 +82,14 @@ def _enlarge(x: Tensor, down: int, across: int) -> Tensor:
     if down == across == 1:
         return x
     return functional.interpolate(x.contiguous(), scale_factor=(down, across), mode="bilinear")
+
+
+def _repeat(x: Tensor, down: int, across: int, *, whole: bool) -> Tensor:
+    if whole:  # Rounding before enlarging leaves only cheap integer passes over the full frame.
+        x = x.round().clamp_(-_LARGEST_CHANGE, _LARGEST_CHANGE).short()
+    if across > 1:
+        x = torch.stack([x] * across, -1).flatten(-2)
+    return x.unsqueeze(-2).expand(*x.shape[:-1], down, -1).flatten(-3, -2)
 
 
 def fold(view: Sequence[Tensor], factor: int) -> Tensor:

@@ -5,56 +5,33 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
 
-from vvcenhance.detection.download import find_weights
-from vvcenhance.detection.loader import load_yolo
 from vvcenhance.encoders.discovery import find_encoder
 from vvcenhance.encoders.encoder import EncodeSettings
 from vvcenhance.engine.engine import Engine
 from vvcenhance.errors import UsageError
-from vvcenhance.fingerprints import file_digest, fingerprint
 from vvcenhance.outputs import check_writable, staged_file
-from vvcenhance.postfilter.model_file import Model, load_model, model_path
-from vvcenhance.postfilter.network import Network
+from vvcenhance.postfilter.model_file import Model, model_path
+from vvcenhance.postfilter.network import new_network
 from vvcenhance.progress import StageProgress
 from vvcenhance.training.checkpoint import Checkpoint
 from vvcenhance.training.coding import Coding, make_pairs
 from vvcenhance.training.curve import write_curve
-from vvcenhance.training.losses import Critic
+from vvcenhance.training.judges import Judges
 from vvcenhance.training.pairs import Pair, pairs_in
-from vvcenhance.training.recipes import DEFAULT, Recipe
-from vvcenhance.training.resnet import ResNet
+from vvcenhance.training.planning import begin, describe_data, job_fingerprint
 from vvcenhance.training.sampling import Sampler, hold_out
+from vvcenhance.training.settings import TrainSettings
 from vvcenhance.training.sources import find_sources
 from vvcenhance.training.trainer import Budget, DivergedError, Trainer
-from vvcenhance.video.source import ReadOptions
 
 log = logging.getLogger(__name__)
 
 DEFAULT_MINUTES = 20
-
-
-@dataclass(frozen=True)
-class TrainSettings:
-    weights: str | Path = "yolov7"
-    recipe: Recipe = DEFAULT
-    init: str | Path | None = None
-    """`default` or a model file to start from. Its layers then take the place of the recipe's."""
-    resnet: Path | None = None
-    steps: int | None = None
-    minutes: float | None = None
-    seed: int = 0
-    image_size: int | None = None
-    encoder: str | Path | None = None
-    preset: str | None = None
-    cache: Path | None = None
-    """Where pairs are kept: `vvcenhance-pairs` beside the output by default."""
-    jobs: int | None = None
-    reading: ReadOptions = field(default_factory=ReadOptions)
 
 
 @dataclass(frozen=True)
@@ -81,34 +58,31 @@ def train_model(
 ) -> TrainReport:
     """Sources are videos, pictures, folders of them, or a cache of pairs. The same call resumes."""
     engine, output = engine or Engine(), Path(output)
-    files = {"detector": find_weights(settings.weights), "resnet": settings.resnet}
-    files["init"] = model_path(settings.init) if settings.init else None
-    inputs = [*map(Path, sources), *filter(None, files.values())]
+    judges = Judges(settings)
+    inputs = [*map(Path, sources), *judges.files.values()]
+    inputs += [model_path(settings.init)] if settings.init else []
     outputs = [output, *(output.with_name(f"{output.stem}.loss.{kind}") for kind in ("csv", "png"))]
     for path in outputs:
         check_writable(path, overwrite=overwrite, inputs=inputs)
 
-    recipe, yolo = settings.recipe, load_yolo(files["detector"] or "")
-    start = _starting_model(settings)
-    if settings.init:
-        recipe = replace(recipe, shape=start.network.shape, learning_rate=recipe.fine_tuning_rate)
-    resnet = engine.prepare(ResNet(settings.resnet)) if settings.resnet else None
+    network, plan = begin(settings, judges.files)
     pairs = _gather_pairs(sources, output, settings, progress)
-    halves = hold_out(pairs)
-    image_size = settings.image_size or yolo.usual_size
-    samplers = [Sampler(half, recipe, yolo.stride, image_size, engine.device) for half in halves]
-    critic = Critic(engine.prepare(yolo), resnet, recipe.terms)
-    trainer = Trainer(start.network, critic, samplers, recipe, engine, settings.seed)
-
-    named = {
-        role: {"name": path.name, "sha256": file_digest(path)}
-        for role, path in files.items()
-        if path
-    }
-    data = [(pair.path.parent.name, pair.path.name) for pair in pairs]
-    job = fingerprint([named, asdict(recipe), settings.seed, image_size, data])
+    job = job_fingerprint(settings, judges.files, pairs)
     checkpoint = output.with_name(f"{output.stem}.checkpoint")
-    state = _start_or_resume(trainer, checkpoint, job, overwrite)
+    if state := _unfinished(checkpoint, job, overwrite):
+        network, plan = new_network(state.plan.recipe.shape), state.plan
+
+    halves = hold_out(pairs)
+    image_size = settings.image_size or judges.usual_size
+    samplers = [
+        Sampler(half, plan.recipe, judges.stride, image_size, engine.device) for half in halves
+    ]
+    critic = judges.critic(engine, plan.recipe.terms)
+    trainer = Trainer(network, critic, samplers, plan.recipe, engine, settings.seed)
+    if state:
+        trainer.resume(state)
+    else:
+        state = trainer.start(job, plan)
     budget = Budget(
         settings.steps, settings.minutes or (None if settings.steps else DEFAULT_MINUTES)
     )
@@ -133,14 +107,13 @@ def train_model(
         log.warning(
             f"Training did not lower the held-out loss, so {output} is the model it began with."
         )
-    start.network.load_state_dict(state.best_weights)
+    network.load_state_dict(state.best_weights)
+    training = {**asdict(report), "seed": settings.seed, "recipe": asdict(plan.recipe)}
     origin = {
-        "trained_against": {role: named[role] for role in ("detector", "resnet") if role in named},
-        "trained_on": _describe(sources, pairs),
-        "training": {**asdict(report), "seed": settings.seed, "recipe": asdict(recipe)},
-        "started_from": settings.init and {**named["init"], **start.origin},
+        "trained_on": json.dumps(describe_data(sources, pairs)),
+        "training": json.dumps(training),
     }
-    model = Model(start.network, {key: json.dumps(value) for key, value in origin.items() if value})
+    model = Model(network, plan.origin | origin)
     with ExitStack() as stack:
         staged, table, picture = (
             stack.enter_context(staged_file(p, overwrite=overwrite)) for p in outputs
@@ -149,22 +122,6 @@ def train_model(
         write_curve(state, table, picture)
     checkpoint.unlink(missing_ok=True)
     return report
-
-
-def _starting_model(settings: TrainSettings) -> Model:
-    wanted = settings.recipe.shape
-    if not settings.init:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(settings.seed)
-            return Model(Network(wanted))
-    model = load_model(settings.init)
-    shape = model.network.shape
-    if shape.qp_range and wanted.qp_range:
-        # These two say how a network is used, not what it is made of.
-        model.network.shape = replace(
-            shape, qp_range=wanted.qp_range, working_size=wanted.working_size
-        )
-    return model
 
 
 def _gather_pairs(
@@ -192,30 +149,16 @@ def _gather_pairs(
     return sorted(pairs, key=lambda pair: pair.path.parts[-2:])
 
 
-def _start_or_resume(trainer: Trainer, checkpoint: Path, job: str, overwrite: bool) -> Checkpoint:
-    if checkpoint.exists():
-        state = Checkpoint.load(checkpoint)
-        if state.job == job:
-            log.info(f"Resuming at step {state.step}, from {checkpoint}.")
-            trainer.resume(state)
-            return state
-        if not overwrite:
-            raise UsageError(
-                f"{checkpoint} is from an unfinished run with other data or settings. "
-                "Repeat that command to resume it, or pass --overwrite to start again."
-            )
-    return trainer.start(job)
-
-
-def _describe(
-    sources: Sequence[str | os.PathLike[str]], pairs: Sequence[Pair]
-) -> dict[str, object]:
-    """Names only: a model that is shared should not tell where its data lay."""
-    infos = [pair.info for pair in pairs]
-    return {
-        "sources": [Path(source).absolute().name for source in sources][:100],
-        "clips": len({info.source for info in infos if info.is_video}),
-        "photos": len({info.group for info in infos if not info.is_video}),
-        "encoders": sorted({info.encoder for info in infos}),
-        "qps": [min(info.qp for info in infos), max(info.qp for info in infos)],
-    }
+def _unfinished(checkpoint: Path, job: str, overwrite: bool) -> Checkpoint | None:
+    if not checkpoint.exists():
+        return None
+    state = Checkpoint.load(checkpoint)
+    if state.job == job:
+        log.info(f"Resuming at step {state.step}, from {checkpoint}.")
+        return state
+    if not overwrite:
+        raise UsageError(
+            f"{checkpoint} is from an unfinished run with other data or settings. "
+            "Repeat that command to resume it, or pass --overwrite to start again."
+        )
+    return None

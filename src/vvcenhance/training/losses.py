@@ -3,22 +3,42 @@
 - `backbone`: mean squared error of the detector's backbone features. This is the paper's loss.
 - `neck`: the same for the features that its head reads.
 - `head`: divergence of its objectness, and of its classes and boxes where there are objects.
+  What it finds in the clean frame counts as surer than it says: aiming at its own doubts would
+  teach the filter to hedge.
 - `resnet`: mean squared error of a ResNet's features, if one is given.
 - `pixels`: mean squared error of the samples.
+- `teacher`: mean squared error against another filter's output, in place of all of these.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from vvcenhance.detection.yolo import Yolo
+from vvcenhance.postfilter.network import Network
 from vvcenhance.training.resnet import ResNet
 from vvcenhance.training.sampling import Crops
 
+Critic = Callable[[Sequence[Tensor], Crops], dict[str, Tensor]]
+"""Takes the filtered planes of some crops, and gives each term of the loss."""
 
-class Critic:
+_LIFT, _SURE = 1.5, 0.25  # Logits, reached in full from this confidence up.
+_USUAL_DIVERGENCE = 6
+
+
+class TeacherCritic:
+    def __init__(self, teacher: Network) -> None:
+        self._teacher = teacher
+
+    def __call__(self, filtered: Sequence[Tensor], crops: Crops) -> dict[str, Tensor]:
+        with torch.no_grad():
+            wanted = crops.filtered_by(self._teacher)
+        return {"teacher": _mean_squared_error(zip(filtered, wanted, strict=True))}
+
+
+class DetectorCritic:
     def __init__(self, yolo: Yolo, resnet: ResNet | None, terms: Collection[str]) -> None:
         self._yolo, self._resnet = yolo, resnet
         self.terms = [term for term in terms if term != "resnet" or resnet]
@@ -57,15 +77,20 @@ def _mean_squared_error(pairs: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
 
 def _head_divergence(seen: Sequence[Tensor], wanted: Sequence[Tensor]) -> Tensor:
     ours, theirs = (
-        torch.cat([level.flatten(0, 3) for level in side]).float() for side in (seen, wanted)
+        torch.cat([level.flatten(1, 3) for level in side], 1).float() for side in (seen, wanted)
     )
-    objectness = _divergence(ours[:, 4], theirs[:, 4]).sum()
-    presence = theirs[:, 4].sigmoid()
-    places = presence > 0.01
+    presence = theirs[..., 4].sigmoid()
+    confidence = presence * theirs[..., 5:].amax(2).sigmoid()
+    lift = _LIFT * (confidence / _SURE).clamp(max=1)
+    total = _divergence(ours[..., 4], theirs[..., 4] + lift).sum(1)
+    places = (confidence > 0.01).nonzero(as_tuple=True)
     ours, theirs = ours[places], theirs[places]
-    classes = _divergence(ours[:, 5:], theirs[:, 5:]).sum(1)
+    best = functional.one_hot(theirs[:, 5:].argmax(1), theirs.shape[1] - 5)
+    classes = _divergence(ours[:, 5:], theirs[:, 5:] + best * lift[places][:, None]).sum(1)
     boxes = (ours[:, :4].sigmoid() - theirs[:, :4].sigmoid()).square().sum(1)
-    return (objectness + (presence[places] * (classes + 10 * boxes)).sum()) / len(seen[0])
+    total = total.index_add(0, places[0], presence[places] * (classes + 10 * boxes))
+    # The root keeps one crowded crop from outweighing a hundred others.
+    return (total + _USUAL_DIVERGENCE).sqrt().mean()
 
 
 def _divergence(logits: Tensor, wanted: Tensor) -> Tensor:

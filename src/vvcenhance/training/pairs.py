@@ -43,7 +43,7 @@ class Pair:
             raise VvcEnhanceError(f"{path} is damaged. Delete its folder and run again.") from error
 
     def crop(self, side: str, top: int, left: int, rows: int, columns: int) -> list[Plane]:
-        """Planes of the `clean` or `coded` side, at 10 bits. Past the frame, its edge repeats."""
+        """Planes of the `clean` or `coded` side, at 10 bits. Past its edge, it is mirrored."""
         planes = []
         with safe_open(self.path, "numpy") as file:
             for index, step in enumerate((1, 2, 2)):
@@ -56,7 +56,7 @@ class Pair:
                 ]
                 part = part.astype(np.uint16) << (2 if part.itemsize == 1 else 0)
                 missing = (0, rows // step - part.shape[0]), (0, columns // step - part.shape[1])
-                planes.append(np.pad(part, missing, mode="edge"))
+                planes.append(np.pad(part, missing, mode="symmetric"))
         return planes
 
 

@@ -1,9 +1,9 @@
 """Every choice that a training run makes."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Literal
 
-from vvcenhance.postfilter.network import Shape
+from vvcenhance.postfilter.shape import Shape
 
 
 @dataclass(frozen=True)
@@ -23,16 +23,17 @@ class Recipe:
     crop: int
     batch: int
     held_out_batches: int
-    paces: dict[str, float] = field(default_factory=dict)
-    """Multiplies the rate for the `head`, `blocks` or `tail`."""
+    paces: dict[str, float] | None = None
+    """If given, rates are relative to the usual size of a layer's weights, and are multiplied by
+    each of these whose key is in the parameter's name."""
     codings: int = 1
     """How many times each source is coded, each at another QP."""
     shrinks: tuple[int, ...] = (1,)
     """Drawn for each batch, as the filter would shrink frames of several sizes."""
     scales: tuple[float, ...] = ()
     """Drawn for each batch: the detector's pixels for each of the filter's. Else as in `detect`."""
-    shift: int = 0
-    """Up to this many pixels between filter and detector, so no pattern can rely on their grids."""
+    shifts: tuple[int, ...] = (0,)
+    """Drawn for each axis of each batch: how far the letterbox moves the picture."""
     video_share: float = 0.25
     unknown_qp_share: float = 0.0
     uncoded_share: float = 0.0
@@ -55,25 +56,33 @@ PAPER = Recipe(
 
 DEFAULT = Recipe(
     name="default",
-    shape=Shape(channels=32, growth=16, fold=4, qp_range=(22, 47), working_size=640),
+    shape=Shape(
+        channels=32, growth=16, fold=4, qp_range=(22, 47), working_size=640, layout="pyramid"
+    ),
     optimiser="soap",
-    learning_rate=1.5e-3,
-    fine_tuning_rate=1e-3,
+    learning_rate=0.05,
+    fine_tuning_rate=0.008,
     decays=True,
-    # The gradients of the neck and head are five times as noisy as the backbone's.
-    terms={"backbone": 1, "neck": 0.15, "head": 0.1, "pixels": 0.05, "resnet": 1},
+    terms={"backbone": 1, "neck": 0.4, "head": 0.9, "pixels": 0.05, "resnet": 1},
     relative=True,
     crop=256,
     batch=4,
     held_out_batches=24,
     # A correction is a few levels, and a step of the usual size in the tail would drown it.
-    paces={"head": 0.3, "blocks": 1.5, "tail": 0.1},
+    paces={"tail": 0.04, "up": 0.5, "convs.4": 4, "bias": 2},
     codings=2,
     shrinks=(1, 1, 1, 1, 1, 1, 1, 2, 3, 3),
-    scales=(0.5, 0.625, 0.75, 0.875, 1, 1, 1, 1, 1.25),
-    shift=8,
-    unknown_qp_share=0.2,
+    scales=(0.5, 0.625, 0.75, 0.875, 1, 1, 1, 1, 1, 1, 1.25),
+    shifts=(0, 4, 8, 12),
+    video_share=0.3,
+    unknown_qp_share=0.35,
     uncoded_share=0.04,
 )
 
 RECIPES = {recipe.name: recipe for recipe in (DEFAULT, PAPER)}
+
+
+def changes_to(recipe: Recipe) -> dict[str, object]:
+    """What sets a recipe apart from the built-in one of its name."""
+    usual = asdict(RECIPES[recipe.name]) if recipe.name in RECIPES else {}
+    return {key: value for key, value in asdict(recipe).items() if usual.get(key) != value}

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -13,6 +13,8 @@ from torch.nn import functional
 from vvcenhance.detection.letterbox import Letterbox
 from vvcenhance.errors import VvcEnhanceError
 from vvcenhance.fingerprints import fingerprint
+from vvcenhance.postfilter.filtering import filter_planes
+from vvcenhance.postfilter.network import Network
 from vvcenhance.training.pairs import PIXELS, Pair
 from vvcenhance.training.recipes import Recipe
 from vvcenhance.video.colour import as_tensor
@@ -30,11 +32,29 @@ class Crops:
     shrink: int
     letterbox: Letterbox
     shift: tuple[int, int]
+    weight: float
+    """What the detector sees small gives a noisier gradient, and counts for less."""
 
     def as_detector_sees(self, planes: Sequence[Tensor]) -> Tensor:
         across, down = self.shift
         rgb = self.letterbox.apply(planes)
         return functional.pad(rgb, (across, -across, down, -down), mode="replicate")
+
+    def filtered_by(self, network: Network) -> list[Tensor]:
+        return filter_planes(
+            network, self.coded, self.letterbox.format, self.qps, shrink=self.shrink
+        )
+
+    def split(self, count: int) -> list["Crops"]:
+        return [
+            replace(
+                self,
+                clean=[plane[first::count] for plane in self.clean],
+                coded=[plane[first::count] for plane in self.coded],
+                qps=self.qps[first::count],
+            )
+            for first in range(count)
+        ]
 
 
 def hold_out(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
@@ -96,7 +116,8 @@ class Sampler:
             qps=list(qps),
             shrink=shrink,
             letterbox=Letterbox(FrameFormat(side, side, PIXELS), seen, seen, self._stride),
-            shift=(chance.randint(0, recipe.shift), chance.randint(0, recipe.shift)),
+            shift=(chance.choice(recipe.shifts), chance.choice(recipe.shifts)),
+            weight=min(seen / recipe.crop, 1) if recipe.scales else 1,
         )
 
     def _choose_pair(self, chance: random.Random) -> Pair:

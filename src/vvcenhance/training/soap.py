@@ -1,17 +1,16 @@
 """SOAP (Vyas et al., arXiv 2409.11321): Adam, in the eigenbasis of the gradients' covariance.
 
-The filter is tiny beside the networks that judge it, so a dearer step that goes further is free.
+The filter is tiny beside the networks that judge it, so a dearer step that goes further is cheap.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-_MOMENTUM, _DECAY = 0.9, 0.97
-_STEPS_BETWEEN_BASES = 10
-_LONGEST_ROTATED_AXIS = 256
+_MOMENTUM, _DECAY = 0.9, 0.98
+_STEPS_BETWEEN_COVARIANCES, _STEPS_BETWEEN_BASES = 2, 20
 
 
 class Soap(torch.optim.Optimizer):
@@ -23,36 +22,44 @@ class Soap(torch.optim.Optimizer):
         for group in self.param_groups:
             for parameter in group["params"]:
                 # A kernel's two sides count as one axis.
-                gradient = parameter.grad.flatten(min(2, parameter.ndim - 1))
+                gradient = parameter.grad.flatten(min(2, parameter.ndim - 1)).contiguous()
                 direction = _direction(gradient, self.state[parameter])
-                parameter.sub_(direction.reshape(parameter.shape), alpha=group["lr"])
+                parameter.sub_(direction.view(parameter.shape), alpha=group["lr"])
 
 
 def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
+    """The state's `mean` and `square` are in the rotated coordinates."""
     if not state:
-        axes = [a for a, length in enumerate(gradient.shape) if length <= _LONGEST_ROTATED_AXIS]
         state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
-        state["covariances"] = {a: gradient.new_zeros([gradient.shape[a]] * 2) for a in axes}
-        state["bases"] = {a: torch.eye(gradient.shape[a], device=gradient.device) for a in axes}
+        state["covariances"] = [gradient.new_zeros(length, length) for length in gradient.shape]
+        state["bases"] = [torch.eye(length, device=gradient.device) for length in gradient.shape]
     state["step"] += 1
-    step, bases = state["step"], state["bases"]
-    state["mean"].lerp_(gradient, 1 - _MOMENTUM)
-    state["square"].lerp_(_rotated(gradient, bases).square(), 1 - _DECAY)
-    spread = (state["square"] / (1 - _DECAY**step)).sqrt() + 1e-12
-    scaled = (_rotated(state["mean"], bases) / (1 - _MOMENTUM**step) / spread).clamp(-1, 1)
-    direction = _rotated(scaled, {axis: basis.T for axis, basis in bases.items()})
-    for axis, covariance in state["covariances"].items():
-        rows = gradient.movedim(axis, 0).reshape(len(covariance), -1)
-        covariance.lerp_(rows @ rows.T, 1 - _DECAY)
-        if step % _STEPS_BETWEEN_BASES == 0:
-            basis = torch.linalg.eigh(covariance.double()).eigenvectors.float()
-            # Each new direction inherits the variance of the old ones that it is made of.
-            state["square"] = _rotated(state["square"], {axis: (bases[axis].T @ basis).square()})
-            bases[axis] = basis
+    step, rotated = state["step"], _rotated(gradient, state["bases"])
+    state["mean"].lerp_(rotated, 1 - _MOMENTUM)
+    state["square"].lerp_(rotated.square_(), 1 - _DECAY)
+    spread = (state["square"] / (1 - _DECAY**step)).sqrt_().add_(1e-12)
+    scaled = (state["mean"] / (1 - _MOMENTUM**step)).div_(spread).clamp_(-1, 1)
+    direction = _rotated(scaled, [basis.T for basis in state["bases"]])
+    if step % _STEPS_BETWEEN_COVARIANCES == 0:
+        for axis, covariance in enumerate(state["covariances"]):
+            rows = gradient.movedim(axis, 0).reshape(len(covariance), -1)
+            covariance.lerp_(rows @ rows.T, 1 - _DECAY**_STEPS_BETWEEN_COVARIANCES)
+    if step % _STEPS_BETWEEN_BASES == 0:
+        _renew_bases(state)
     return direction
 
 
-def _rotated(values: Tensor, bases: dict[int, Tensor]) -> Tensor:
-    for axis, basis in bases.items():
-        values = (values.movedim(axis, -1) @ basis).movedim(-1, axis)
-    return values
+def _renew_bases(state: dict[str, Any]) -> None:
+    bases = [torch.linalg.eigh(each.double()).eigenvectors.float() for each in state["covariances"]]
+    turns = [old.T @ new for old, new in zip(state["bases"], bases, strict=True)]
+    # Each new direction inherits the variance of the old ones that it is made of.
+    state["square"] = _rotated(state["square"], [turn.square() for turn in turns])
+    state["mean"], state["bases"] = _rotated(state["mean"], turns), bases
+
+
+def _rotated(values: Tensor, bases: Sequence[Tensor]) -> Tensor:
+    """Each product turns the first axis and leaves it last, so nothing is copied."""
+    shape = values.shape
+    for basis in bases:
+        values = values.reshape(len(basis), -1).T @ basis
+    return values.view(shape)

@@ -34,7 +34,8 @@ def as_plane(codes: Tensor, pixels: PixelFormat) -> Plane:
 def quantise(values: Tensor, pixels: PixelFormat) -> Tensor:
     """Round to the nearest valid code values. It uses `values` up, to spare a copy."""
     integer = torch.uint8 if pixels.bits == 8 else torch.int16
-    return values.round_().clamp_(0, pixels.peak).to(integer)
+    rounded = values.round_() if values.is_floating_point() else values
+    return rounded.clamp_(0, pixels.peak).to(integer)
 
 
 def levels(format: FrameFormat) -> list[tuple[float, float]]:

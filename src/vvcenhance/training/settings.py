@@ -1,0 +1,28 @@
+"""What a user chooses about a training run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from vvcenhance.training.recipes import DEFAULT, Recipe
+from vvcenhance.video.source import ReadOptions
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    weights: str | Path = "yolov7"
+    recipe: Recipe = DEFAULT
+    init: str | Path | None = None
+    """`default` or a model file to start from. Its layers then take the place of the recipe's."""
+    teacher: str | Path | None = None
+    """`default` or a model file whose output to copy. No detector is then used."""
+    resnet: Path | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    seed: int = 0
+    image_size: int | None = None
+    encoder: str | Path | None = None
+    preset: str | None = None
+    cache: Path | None = None
+    """Where pairs are kept: `vvcenhance-pairs` beside the output by default."""
+    jobs: int | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)

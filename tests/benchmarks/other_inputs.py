@@ -1,0 +1,81 @@
+"""What the filter does to video that is not VVC, and what shrinking 1080p costs. By YOLOv5n.
+
+From the `tests` folder: python -m benchmarks.other_inputs SOURCES [--model PATH]
+SOURCES is the folder of uncoded sequences that ../shared/data/gather writes.
+"""
+
+import argparse
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from benchmarks.accuracy import SHARED
+from benchmarks.measuring import COMMAND
+
+from vvcenhance import BoxSet, Detector, Enhancer, create_video, open_video, read_labels, score
+from vvcenhance.evaluation.discovery import find_material
+from vvcenhance.evaluation.settings import LOWEST_CONFIDENCE
+from vvcenhance.postfilter.model_file import load_model
+
+DETECTOR = Detector(SHARED / "yolo/yolov5n.pt", confidence=LOWEST_CONFIDENCE)
+
+
+def points(name, path, enhancer=None):
+    """AP, AP over all confidences, and F1."""
+    with open_video(path) as video:
+        found = BoxSet.from_detections(DETECTOR.stream(video, enhancer and enhancer.step))
+    labels = read_labels(SHARED / "accuracy" / name / "labels.json")
+    usual, over_all = (score(found, labels, confidence=c) for c in (0.25, LOWEST_CONFIDENCE))
+    return 100 * np.array([usual.map, over_all.map, usual.f1])
+
+
+def print_row(title, before, after):
+    gains = np.array(after) - before
+    cells = [f"{gain:+.1f}" for gain in (*gains.mean(0), gains[:, :2].min())]
+    print(f"| {title} | {np.mean(before, 0)[0]:.1f} |", " | ".join(cells), "|", flush=True)
+
+
+def by_x264(source, folder):
+    with open_video(source) as video, create_video(folder / "a.mp4", video, crf=40) as writer:
+        for frame in video:
+            writer.write(frame)
+    return folder / "a.mp4"
+
+
+def by_x265(source, folder):
+    arguments = ["encode", source, folder / "a.265", "--encoder", "x265", "--qp", "42"]
+    subprocess.run([*COMMAND, *arguments], check=True, capture_output=True)
+    return folder / "a.265"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", type=Path)
+    parser.add_argument("--model", default="default")
+    given = parser.parse_args()
+    print("| input | without | gain | over all confidences | F1 | worst sequence |")
+    sources = {m.name: m.source for m in find_material([given.sources], Path())}
+    inputs = {"uncoded": lambda source, _: source, "x264, CRF 40": by_x264, "x265, QP 42": by_x265}
+    for title, code in inputs.items():
+        before, after = [], []
+        for name, source in sources.items():
+            with tempfile.TemporaryDirectory() as folder:
+                path = code(source, Path(folder))
+                before.append(points(name, path))
+                after.append(points(name, path, Enhancer(given.model)))
+        print_row(title, before, after)
+
+    whole = load_model(given.model)
+    whole.network.shape = replace(whole.network.shape, working_size=None)
+    for qp in (42, 47):
+        stream = SHARED / f"accuracy/MOT16-09/qp{qp}.266"
+        before, after = (
+            [points("MOT16-09", stream, Enhancer(model, qp=qp))] for model in (whole, given.model)
+        )
+        print_row(f"shrinking MOT16-09, QP {qp}", before, after)
+
+
+if __name__ == "__main__":
+    main()

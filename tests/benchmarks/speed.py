@@ -37,7 +37,7 @@ from vvcenhance.training.recipes import PAPER
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 YOLO = SHARED / "yolo/yolov5n.pt"
 ON_CUDA = Engine().device.type == "cuda"
-LENGTH = 3000 if ON_CUDA else 100
+LENGTH = 3000 if ON_CUDA else 400
 
 
 def streamed(runner, path):
@@ -72,9 +72,12 @@ def enhance():
     api = streamed(Enhancer(qp=42), source)
     report("the same through the API", LENGTH, api, paper, "the paper's network", inside)
     runtimes = {"eager PyTorch": peers.eager_seconds(network, *SIZES["usual"])}
+    report(
+        "the same API", LENGTH, api, runtimes["eager PyTorch"], "its bare network in eager PyTorch"
+    )
     for name, seconds in (runtimes | peers.other_runtimes(network, *SIZES["usual"])).items():
         report("the same command", LENGTH, whole, seconds, f"its bare network in {name}")
-    others = {"at full size": (Shape(), LENGTH // 10), "the paper's": (PAPER.shape, 300)}
+    others = {"like the starter": (Shape(), LENGTH // 20), "the paper's": (PAPER.shape, 300)}
     for name, (shape, count) in list(others.items())[: 2 if ON_CUDA else 1]:
         Path("other.safetensors").write_bytes(Model(other := new_network(shape)).to_bytes())
         timing = enhance_command(clip("usual", count), "o.yuv", "--model", "other.safetensors")
@@ -156,15 +159,15 @@ def start_up():
 def detect():
     full_width = peers.widened(load_yolo(SHARED / "yolo/v7-deploy.pt"), 8)
     for name, yolo, count in (
-        ("YOLOv5n", load_yolo(YOLO), LENGTH),
-        ("YOLOv7, random weights", full_width, LENGTH // 10),
+        ("YOLOv5n", load_yolo(YOLO), LENGTH // 4),
+        ("YOLOv7, random weights", full_width, LENGTH // 40),
     ):
         eager, timing = (
             peers.eager_yolo_seconds(yolo, 384, 640),
             streamed(Detector(yolo), clip("usual", count)),
         )
         report(f"Detector API, 1080p, {name}", count, timing, eager, "its bare graph in eager fp32")
-    for size, count in (("small", 10), ("usual", LENGTH), ("large", 100)):
+    for size, count in (("small", 10), ("usual", LENGTH // 4), ("large", 100)):
         timing = time_command(
             "detect", clip(size, count), "d.jsonl", "--weights", YOLO, "--overwrite"
         )

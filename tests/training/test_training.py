@@ -23,7 +23,7 @@ from vvcenhance.training.settings import TrainSettings
 from vvcenhance.training.soap import Soap
 from vvcenhance.training.sources import find_sources
 
-QUICK = replace(DEFAULT, shape=TINY_PYRAMID, crop=32, batch=2, held_out_batches=3, codings=1)
+QUICK = replace(DEFAULT, shape=TINY_PYRAMID, crop=32, batch=2, held_out_batches=3, codings=(1,))
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import av
 import pytest
-from support.clips import DATA, raw_bytes, read_frames, write_phone_clip, write_y4m
+from support.clips import DATA, SAMPLE, raw_bytes, read_frames, write_phone_clip, write_y4m
 
-from vvcenhance import VvcEnhanceError, open_video
+from vvcenhance import VvcEnhanceError, create_video, open_video
 
 RECORDED = [
     pytest.param(folder / "streams" / name, facts["md5_decoded"], id=f"{folder.name}/{name}")
@@ -112,3 +112,15 @@ def test_names_are_files_and_playlists_reach_nothing():
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_an_mkv_that_lacks_only_its_last_b_frames_is_cut_off():
+    with open_video(SAMPLE) as video, create_video("a.mkv", video, crf=30) as writer:
+        for frame in video:
+            writer.write(frame)
+    whole = Path("a.mkv").read_bytes()
+    assert len(read_frames("a.mkv")) == 9
+    for missing in range(1, 120, 7):
+        Path("cut.mkv").write_bytes(whole[:-missing])
+        with pytest.raises(VvcEnhanceError, match="cut off"):
+            read_frames("cut.mkv")

@@ -142,9 +142,8 @@ def read_labels(text: str, source: str) -> BoxSet:
         ignored=[annotation.iscrowd for annotation in annotations],
     )
     numbers = _frame_numbers([image.id for image in labels.images], source)
-    if not all(n.is_integer() and 0 <= n < 2**53 for n in numbers) or len(set(numbers)) < len(
-        numbers
-    ):
+    are_whole = all(n.is_integer() and 0 <= n < 2**53 for n in numbers)
+    if not are_whole or len(set(numbers)) < len(numbers):
         raise VvcEnhanceError(
             f"{source} has image ids that repeat, or are not whole numbers from 0."
         )

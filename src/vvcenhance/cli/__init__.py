@@ -77,6 +77,7 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # A polite kill must clean up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(50_000)  # Importing torch would else set off hundreds of collections.
     status = run(sys.argv[1:])
     if status:
         # A reader may still be blocked on a pipe, which would stall or abort a normal shutdown.

@@ -41,10 +41,8 @@ class Detector:
         self._classes = None if classes is None else [self._class_index(name) for name in classes]
 
     def _class_index(self, name: str | int) -> int:
-        names, wanted = (
-            [known.casefold() for known in self.class_names],
-            str(name).strip().casefold(),
-        )
+        names = [known.casefold() for known in self.class_names]
+        wanted = str(name).strip().casefold()
         for spelling in (wanted, wanted.replace("_", " ")):
             if spelling in names:
                 return names.index(spelling)

@@ -48,10 +48,8 @@ class _Child:
                 stderr=errors,
             )
         resources.callback(self._kill)
-        self._output, self._errors = (
-            resources.enter_context((logs / "out").open("rb")),
-            logs / "errors",
-        )
+        self._output = resources.enter_context((logs / "out").open("rb"))
+        self._errors = logs / "errors"
 
     def _family(self) -> list[psutil.Process]:
         """The encoder may be a script that starts the real one."""

@@ -25,9 +25,8 @@ class Batch:
         return cls(frames.format, planes, frames.stamps)
 
     def download(self) -> Frames:
-        planes = [
-            plane.to("cpu", non_blocking=True) for plane in self.planes
-        ]  # Into pinned memory.
+        # A copy that does not block goes into pinned memory.
+        planes = [plane.to("cpu", non_blocking=True) for plane in self.planes]
         if self.planes[0].is_cuda:
             torch.cuda.current_stream(self.planes[0].device).synchronize()
         return Frames(

@@ -13,7 +13,7 @@ from vvcenhance.boxes.reading import read_labels
 from vvcenhance.errors import UsageError, VvcEnhanceError
 from vvcenhance.video.folders import walk
 from vvcenhance.video.names import read_name
-from vvcenhance.video.picture_reader import PICTURE_SUFFIXES
+from vvcenhance.video.picture_reader import pictures_among
 from vvcenhance.video.reading import VIDEO_SUFFIXES
 
 _QP_IN_NAME = re.compile(r"(?:^|[-_. ])qp[-_ ]?(\d\d?)(?!\d)", re.IGNORECASE)
@@ -64,7 +64,7 @@ def find_material(paths: Iterable[str | os.PathLike[str]], skipped: Path) -> lis
 def _videos_in(top: Path, skipped: Path) -> Iterator[Path]:
     for folder, files in walk(top, skipped):
         videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
-        if not videos and sum(file.suffix.lower() in PICTURE_SUFFIXES for file in files) > 1:
+        if not videos and len(pictures_among(files)) > 1:
             yield folder
         yield from videos
 

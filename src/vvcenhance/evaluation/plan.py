@@ -64,10 +64,8 @@ class Planner:
 
             path = find_weights(settings.detector).absolute()
             name, yolo = path.name, load_yolo(path)
-            self.settings, self.class_names = (
-                replace(settings, detector=path),
-                yolo.layout.class_names,
-            )
+            self.settings = replace(settings, detector=path)
+            self.class_names = yolo.layout.class_names
             self._detector_key = how | {
                 "sha256": self._cache.digest(path),
                 "nms_iou": settings.nms_iou,

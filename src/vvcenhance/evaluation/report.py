@@ -28,11 +28,8 @@ def write_report(
         tables.write_csv(results, staged)
     plots = folder / "plots"
     plots.mkdir(exist_ok=True)
-    for pattern in (
-        "*.map.png",
-        "*.classes.png",
-        "*.frames.jpg",
-    ):  # They may be of other sequences.
+    # Those of an earlier run may be of other sequences.
+    for pattern in ("*.map.png", "*.classes.png", "*.frames.jpg"):
         for stale in plots.glob(pattern):
             stale.unlink()
     sections, stems = [], set()

@@ -17,7 +17,7 @@ from vvcenhance.fingerprints import fingerprint
 from vvcenhance.scoring.pairing import Paired, pair
 from vvcenhance.video.folders import visible_files
 from vvcenhance.video.frames import Stamp
-from vvcenhance.video.picture_reader import PICTURE_SUFFIXES
+from vvcenhance.video.picture_reader import pictures_among
 from vvcenhance.video.reading import open_video
 from vvcenhance.video.source import FrameRange, ReadOptions
 
@@ -176,11 +176,7 @@ def _wanted_frames(
 
 
 def _footage(path: Path, reading: ReadOptions, cache: Cache) -> Footage:
-    files = (
-        [f for f in visible_files(path) if f.suffix.lower() in PICTURE_SUFFIXES]
-        if path.is_dir()
-        else [path]
-    )
+    files = pictures_among(visible_files(path)) if path.is_dir() else [path]
     # Names count too: they give a raw file's geometry, and a picture's identity.
     content = [(file.name, cache.digest(file)) for file in files]
     return Footage(path, reading, fingerprint([content, repr(reading)]))

@@ -79,10 +79,8 @@ class _Scorer:
     def _accuracy(self, pool: list[Point]) -> Accuracy:
         def compute() -> Accuracy:
             matches = Paired.pool(self._paired(pool)).match()
-            at_threshold, over_all = (
-                matches.score(self._confidence),
-                matches.score(LOWEST_CONFIDENCE),
-            )
+            at_threshold = matches.score(self._confidence)
+            over_all = matches.score(LOWEST_CONFIDENCE)
             classes = {
                 name: {
                     "ap": score.ap,
@@ -100,11 +98,8 @@ class _Scorer:
 
     def _gap(self, plain: list[Point], filtered: list[Point]) -> Gap:
         def compute() -> Gap:
-            before, after, parts = (
-                self._accuracy(plain),
-                self._accuracy(filtered),
-                self._paired(plain),
-            )
+            before, after = self._accuracy(plain), self._accuracy(filtered)
+            parts = self._paired(plain)
             lengths = [len(part.frames) for part in parts]
             low, high = gap_interval(
                 Paired.pool(parts), Paired.pool(self._paired(filtered)), lengths, self._confidence

@@ -101,10 +101,8 @@ class Matches:
         weights = (found.score >= confidence).astype(np.int64)
         label_weights = np.ones(len(labels), np.int64)
         if frame_weights is not None:
-            weights, label_weights = (
-                weights * frame_weights[found.frame],
-                frame_weights[labels.frame],
-            )
+            weights = weights * frame_weights[found.frame]
+            label_weights = frame_weights[labels.frame]
         categories, position = np.unique(labels.category, return_inverse=True)
         classes = {}
         for category, total in zip(

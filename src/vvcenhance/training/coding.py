@@ -32,6 +32,7 @@ QPS = range(27, 48)
 _RUN_LENGTH, _MOST_RUNS, _KEPT_EVERY = 33, 4, 3
 _FRAMES_SEARCHED = 9000  # Five minutes of video. Decoding hours of it would add little.
 _LONGEST_SIDE, _SHORTEST_SIDE = 1920, 16
+_SMALL_SIDE = 160  # No coding shrinks a source below this.
 _CLEAN_CODECS = {"rawvideo", "pictures", "ffv1", "huffyuv", "utvideo", "png", "v210", "prores"}
 
 
@@ -40,8 +41,8 @@ class Coding:
     encoder: Encoder
     preset: str | None
     reading: ReadOptions
-    repeats: int
-    """How many times each photo and run of frames is coded, each at another QP."""
+    sizes: tuple[float, ...]
+    """Each photo and run of frames is coded once at each of these parts of its size."""
 
 
 def make_pairs(
@@ -50,12 +51,12 @@ def make_pairs(
     """Code what the cache lacks. Only that opens sources, so a full cache needs no PyAV."""
     keys = {source: _key(source, coding) for source in sources}
     folders = {
-        cache / f"{key}-{repeat}": source
-        for repeat in range(coding.repeats)
+        cache / (f"{key}-{repeat}" if size == 1 else f"{key}-{repeat}-{size}"): (source, size)
+        for repeat, size in enumerate(coding.sizes)
         for source, key in keys.items()
     }
-    missing = {folder: source for folder, source in folders.items() if not folder.exists()}
-    _inspect(list(dict.fromkeys(missing.values())), coding.reading)
+    missing = {folder: job for folder, job in folders.items() if not folder.exists()}
+    _inspect(list(dict.fromkeys(source for source, _ in missing.values())), coding.reading)
     cache.mkdir(parents=True, exist_ok=True)
     cancelled = threading.Event()
 
@@ -66,8 +67,8 @@ def make_pairs(
     with ThreadPoolExecutor(jobs or usable_cores()) as pool:
         try:
             work = [
-                pool.submit(_code_source, source, folder, coding, stop_if_cancelled)
-                for folder, source in missing.items()
+                pool.submit(_code_source, source, size, folder, coding, stop_if_cancelled)
+                for folder, (source, size) in missing.items()
             ]
             for done, future in enumerate(work, 1):
                 future.result()
@@ -110,11 +111,12 @@ def _inspect(sources: Sequence[Path], reading: ReadOptions) -> None:
         log.info(f"Already compressed, so shrunk before it serves as clean: {description}.")
 
 
-def _target_format(video: Video) -> FrameFormat:
+def _target_format(video: Video, size: float = 1) -> FrameFormat:
     """Shrinking hides an earlier codec's artefacts, which the filter would else learn to make."""
     width, height = video.format.displayed_size
     scale = 1.0 if video.codec in _CLEAN_CODECS else 1 / 2 if min(width, height) >= 720 else 2 / 3
     scale = min(scale, _LONGEST_SIDE / max(width, height))
+    scale = min(scale, max(scale * size, _SMALL_SIDE / min(width, height)))
     return clean_format(*(max(2, int(side * scale) // 2 * 2) for side in (width, height)))
 
 
@@ -127,14 +129,16 @@ def _runs(video: Video) -> Iterator[Iterator[Frames]]:
         yield (frame for index, frame in run if index % spacing < _RUN_LENGTH)
 
 
-def _code_source(source: Path, folder: Path, coding: Coding, checkpoint: CountProgress) -> None:
+def _code_source(
+    source: Path, size: float, folder: Path, coding: Coding, checkpoint: CountProgress
+) -> None:
     key = folder.name.partition("-")[0]
     chance = random.Random(folder.name)
     with (
         open_video(source, coding.reading) as video,
         staged_folder(folder, {SUFFIX}, overwrite=False) as staged,
     ):
-        format = _target_format(video)
+        format = _target_format(video, size)
         for number, run in enumerate(_runs(video)):
             checkpoint(0, 0)
             with tempfile.TemporaryDirectory(dir=staged.parent) as name:
@@ -147,10 +151,8 @@ def _code_source(source: Path, folder: Path, coding: Coding, checkpoint: CountPr
                 (qp,) = chance.choices(QPS, [(qp - 22) ** 2 for qp in QPS])
                 config: Config = "random-access" if clip.length > 1 else "all-intra"
                 settings = EncodeSettings(qp, config, preset=coding.preset)
-                stream, place = (
-                    scratch / "out.bin",
-                    Workplace(scratch, scratch / "parts", 1, checkpoint),
-                )
+                stream = scratch / "out.bin"
+                place = Workplace(scratch, scratch / "parts", 1, checkpoint)
                 coding.encoder.encode(clip, settings, stream, place)
                 info = PairInfo(
                     source.name, f"{key}-{number}", clip.length > 1, str(coding.encoder), qp,

@@ -45,12 +45,9 @@ class Pair:
     def crop(self, side: str, top: int, left: int, rows: int, columns: int) -> list[Plane]:
         """Planes of the `clean` or `coded` side, at 10 bits. Past its edge, it is mirrored."""
         planes = []
+        bottom, right = min(top + rows, self.info.height), min(left + columns, self.info.width)
         with safe_open(self.path, "numpy") as file:
             for index, step in enumerate((1, 2, 2)):
-                bottom, right = (
-                    min(top + rows, self.info.height),
-                    min(left + columns, self.info.width),
-                )
                 part = file.get_slice(f"{side}.{index}")[
                     top // step : bottom // step, left // step : right // step
                 ]

@@ -26,8 +26,8 @@ class Recipe:
     paces: dict[str, float] | None = None
     """If given, rates are relative to the usual size of a layer's weights, and are multiplied by
     each of these whose key is in the parameter's name."""
-    codings: int = 1
-    """How many times each source is coded, each at another QP."""
+    codings: tuple[float, ...] = (1,)
+    """Each source is coded once at each of these sizes, each time at another QP."""
     shrinks: tuple[int, ...] = (1,)
     """Drawn for each batch, as the filter would shrink frames of several sizes."""
     scales: tuple[float, ...] = ()
@@ -70,7 +70,8 @@ DEFAULT = Recipe(
     held_out_batches=24,
     # A correction is a few levels, and a step of the usual size in the tail would drown it.
     paces={"tail": 0.04, "up": 0.5, "convs.4": 4, "bias": 2},
-    codings=2,
+    # Small objects lose the most, and at half size a crop holds four times as many.
+    codings=(1, 1, 0.5, 0.5),
     shrinks=(1, 1, 1, 1, 1, 1, 1, 2, 3, 3),
     scales=(0.5, 0.625, 0.75, 0.875, 1, 1, 1, 1, 1, 1, 1.25),
     shifts=(0, 4, 8, 12),

@@ -83,12 +83,8 @@ class Sampler:
         image_size: int,
         device: torch.device,
     ) -> None:
-        self._recipe, self._stride, self._image_size, self._device = (
-            recipe,
-            stride,
-            image_size,
-            device,
-        )
+        self._recipe, self._device = recipe, device
+        self._stride, self._image_size = stride, image_size
         self._photos = [pair for pair in pairs if not pair.info.is_video]
         clips = defaultdict(list)
         for pair in pairs:
@@ -101,9 +97,12 @@ class Sampler:
     def draw(self, seed: str) -> Crops:
         recipe, chance = self._recipe, random.Random(seed)
         shrink = chance.choice(recipe.shrinks) if recipe.shape.working_size else 1
-        # Few sources are large, so a shrunk crop covers only a little more of them.
+        # Few sources are large, so a shrunk crop covers only a little more, and prefers those.
         side = min(recipe.crop * (3 if shrink > 1 else 2) // 2, self._largest_crop)
-        pairs = [self._choose_pair(chance) for _ in range(recipe.batch)]
+        pairs = [
+            max((self._choose_pair(chance) for _ in range(shrink)), key=lambda p: p.info.height)
+            for _ in range(recipe.batch)
+        ]
         clean, coded, qps = zip(*(self._crop(pair, side, chance) for pair in pairs), strict=True)
         scale = self._image_size / max(pairs[0].info.width, pairs[0].info.height)
         if recipe.scales:
@@ -142,11 +141,8 @@ class Sampler:
         )
         if chance.random() < self._recipe.uncoded_share:
             return clean, clean, None
-        return (
-            clean,
-            coded,
-            None if chance.random() < self._recipe.unknown_qp_share else pair.info.qp,
-        )
+        is_unknown = chance.random() < self._recipe.unknown_qp_share
+        return clean, coded, None if is_unknown else pair.info.qp
 
     def _stacked(self, crops: Sequence[list[Tensor]]) -> list[Tensor]:
         return [torch.stack(planes).to(self._device).float() for planes in zip(*crops, strict=True)]

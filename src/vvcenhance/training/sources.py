@@ -9,7 +9,7 @@ from PIL import Image
 
 from vvcenhance.errors import VvcEnhanceError
 from vvcenhance.video.folders import walk
-from vvcenhance.video.picture_reader import PICTURE_SUFFIXES
+from vvcenhance.video.picture_reader import pictures_among
 from vvcenhance.video.reading import VIDEO_SUFFIXES
 
 _LEAST_CLIP_LENGTH = 8
@@ -30,7 +30,7 @@ def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
 
 def _search(top: Path) -> Iterator[Path]:
     for folder, files in walk(top):
-        pictures = [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES]
+        pictures = pictures_among(files)
         yield from [folder] if _are_frames_of_a_clip(pictures) else pictures
         yield from (file for file in files if file.suffix.lower() in VIDEO_SUFFIXES)
 

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from vvcenhance.errors import VvcEnhanceError
-from vvcenhance.video import ffmpeg
+from vvcenhance.video import ffmpeg, matroska
 from vvcenhance.video.frames import FrameFormat, Frames, Stamp
 from vvcenhance.video.numbering import FrameCounter
 from vvcenhance.video.source import ReadOptions, Video
@@ -32,6 +32,7 @@ class CodedVideo(Video):
     def __init__(self, path: Path | None, file: io.BufferedReader, options: ReadOptions) -> None:
         super().__init__(path, options)
         self.is_live = path is None or not path.is_file()
+        self._stated_length = 0 if self.is_live else matroska.stated_length(file.peek(256))
         with ExitStack() as resources:
             self._container = resources.enter_context(self._open(file))
             self._stream = self._choose_stream()
@@ -137,6 +138,8 @@ class CodedVideo(Video):
         if "mp4" in container.format.name:
             return packets < len(stream.index_entries)
         if "matroska" in container.format.name:
+            if self._stated_length > (container.size or 0):
+                return True
             slack = _DURATION_SLACK + (1 / self.fps if self.fps else 0)
             return end < (container.duration or 0) / av.time_base - slack
         if container.format.name == "avi":

@@ -1,7 +1,7 @@
 """Reads one picture, or a folder of them, as upright frames."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +19,16 @@ PICTURE_SUFFIXES = frozenset(
 )
 
 
+def pictures_among(files: Iterable[Path]) -> list[Path]:
+    return [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES]
+
+
 class Pictures(Video):
     codec = "pictures"
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
-        found = visible_files(path) if path.is_dir() else [path]
-        self._files = [file for file in found if file.suffix.lower() in PICTURE_SUFFIXES]
+        self._files = pictures_among(visible_files(path) if path.is_dir() else [path])
         if not self._files:
             raise VvcEnhanceError(f"{path} holds no pictures (PNG, JPEG, BMP, TIFF or WebP).")
         self.length = len(self._files)

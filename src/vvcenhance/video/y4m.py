@@ -77,11 +77,8 @@ class Header:
             f"W{format.width} H{format.height} F{ratio(self.fps)} Ip A{ratio(format.aspect)}",
             f"C{layout} XCOLORRANGE={'FULL' if colour.full_range else 'LIMITED'}",
         ]
-        if (codes := (colour.primaries_code, colour.transfer_code, colour.matrix_code)) != (
-            2,
-            2,
-            2,
-        ):
+        codes = colour.primaries_code, colour.transfer_code, colour.matrix_code
+        if codes != (2, 2, 2):
             words.append("XCICP={},{},{}".format(*codes))
         if format.rotation:
             words.append(f"XROT={format.rotation}")

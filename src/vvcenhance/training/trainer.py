@@ -116,7 +116,7 @@ class Trainer:
                 state.training_losses.append(self._step(crops, state, used))
                 state.step += 1
                 state.seconds = time.monotonic() - started
-                if budget.used(state) * _VALIDATIONS >= len(state.held_out_losses):
+                if int(budget.used(state) * _VALIDATIONS) > int(used * _VALIDATIONS):
                     self._validate(state)
                 progress(min(budget.used(state), 1))
         if state.step not in state.held_out_losses:

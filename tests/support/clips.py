@@ -62,10 +62,10 @@ def write_phone_clip(path, times_ms=(0, 33, 70, 150, 183, 300), rotation=90, opt
     """H.264 with B frames, sound, rotation, colour tags, an aspect and a variable rate."""
     with av.open(f"file:{path}", "w", options=options or {}) as container:
         video = container.add_stream("libx264", 30, {"g": str(gop), "sc_threshold": "0"})
-        video.width, video.height = 64, 48
-        video.time_base = video.codec_context.time_base = Fraction(1, 1000)
-        video.codec_context.sample_aspect_ratio = Fraction(4, 3)
-        video.colorspace = video.color_primaries = video.color_trc = 1
+        encoder = video.codec_context
+        encoder.width, encoder.height, encoder.sample_aspect_ratio = 64, 48, Fraction(4, 3)
+        encoder.colorspace = encoder.color_primaries = encoder.color_trc = 1
+        video.time_base = encoder.time_base = Fraction(1, 1000)
         video.set_display_rotation(rotation)
         audio = container.add_stream("aac", 8000, layout="mono")
         for frame, time in zip(make_frames(format_of(), len(times_ms)), times_ms, strict=True):

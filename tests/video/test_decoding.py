@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import json
 import re
@@ -5,6 +6,7 @@ import socket
 from pathlib import Path
 
 import av
+import psutil
 import pytest
 from support.clips import DATA, SAMPLE, raw_bytes, read_frames, write_phone_clip, write_y4m
 
@@ -124,3 +126,15 @@ def test_an_mkv_that_lacks_only_its_last_b_frames_is_cut_off():
         Path("cut.mkv").write_bytes(whole[:-missing])
         with pytest.raises(VvcEnhanceError, match="cut off"):
             read_frames("cut.mkv")
+
+
+def test_closing_a_video_frees_its_decoder_without_the_garbage_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        threads = psutil.Process().num_threads()
+        for _ in range(20):
+            read_frames(SAMPLE)
+        assert psutil.Process().num_threads() < threads + 10
+    finally:
+        gc.enable()

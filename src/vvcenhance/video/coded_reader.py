@@ -34,6 +34,7 @@ class CodedVideo(Video):
         self.is_live = path is None or not path.is_file()
         self._stated_length = 0 if self.is_live else matroska.stated_length(file.peek(256))
         with ExitStack() as resources:
+            resources.callback(self._free_decoder)
             self._container = resources.enter_context(self._open(file))
             self._stream = self._choose_stream()
             self._configure_decoder(resources)
@@ -53,6 +54,12 @@ class CodedVideo(Video):
         if not self.is_live:  # A thread may still be blocked inside FFmpeg, reading the pipe.
             self._resources.enter_context(file)
             self._resources.enter_context(decoding)
+
+    def _free_decoder(self) -> None:
+        """Its threads and pictures would else live on until the garbage collector came by."""
+        for name in ("_stream", "_container"):
+            vars(self).pop(name, None)
+        self._first = None
 
     def _open(self, file: io.BufferedReader) -> InputContainer:
         suffix = self.path.suffix.lower() if self.path else ""
@@ -88,10 +95,12 @@ class CodedVideo(Video):
         self.has_audio = bool(self._container.streams.audio)
         self.length = stream.frames or None
         if av.format.Flags.no_timestamps in av.format.Flags(self._container.format.flags):
-            self.fps = self.fps or decoder.framerate or None  # `average_rate` is always 25 here.
+            # `average_rate` is always 25 here.
+            self.fps = self.fps or ffmpeg.fraction(decoder.framerate)
         else:
-            self.time_base = stream.time_base
-            stated, self.fps = self.fps, stream.average_rate or stream.guessed_rate or self.fps
+            self.time_base = ffmpeg.fraction(stream.time_base)
+            stated = self.fps
+            self.fps = ffmpeg.fraction(stream.average_rate or stream.guessed_rate) or stated
             if stated and stated != self.fps:
                 log.warning(f"{self} has its own timestamps, so --fps is not used.")
         checks = "crccheck+explode" if self._order else "explode"
@@ -199,7 +208,7 @@ class CodedVideo(Video):
         return Stamp(self._counter.next_number, ticks * self.time_base, duration)
 
     def _checked_format(self, frame: av.VideoFrame) -> FrameFormat:
-        format = ffmpeg.format_of(frame, self._stream.sample_aspect_ratio or None)
+        format = ffmpeg.format_of(frame, ffmpeg.fraction(self._stream.sample_aspect_ratio))
         if not hasattr(self, "format"):
             self.format = replace(format, colour=self.options.override(format.colour))
             if frame.format.components[0].bits > 12:

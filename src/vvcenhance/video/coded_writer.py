@@ -29,8 +29,6 @@ class CodedWriter(VideoWriter):
             codec, options = "libx264", {"crf": str(self._crf), "preset": "veryfast"}
         stream: Any = self._muxer.container.add_stream(codec, self._muxer.rate, options)
         ffmpeg.describe_to_encoder(stream.codec_context, self._format)
-        if self._format.aspect:
-            stream.sample_aspect_ratio = self._format.aspect
         stream.codec_context.time_base = self._muxer.time_base
         stream.codec_context.thread_type = "AUTO"
         self._stream = stream

@@ -49,9 +49,13 @@ def open_container(file: BinaryIO, format: str | None = None) -> InputContainer:
         format=format,
         options={"max_pixels": str((MAX_SIDE + 64) ** 2), "flags": "+unaligned"},
         container_options={"protocol_whitelist": "none"},
-        metadata_errors="replace",
     )
     return container
+
+
+def fraction(value: av.AVRational | None) -> Fraction | None:
+    """FFmpeg marks a ratio that it does not know with a zero."""
+    return Fraction(value.num, value.den) if value and value.den else None
 
 
 @contextmanager

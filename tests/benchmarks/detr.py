@@ -51,7 +51,7 @@ def load_detr():
         pixels = torch.from_numpy(rgb).permute(2, 0, 1)[None] / 255
         if (scale := LONGEST_SIDE / max(width, height)) < 1:
             size = round(height * scale), round(width * scale)
-            pixels = torch.nn.functional.interpolate(pixels, size, mode="bilinear", antialias=True)
+            pixels = torch.nn.functional.interpolate(pixels, size, mode="bilinear")
         output = model(pixel_values=(pixels - MEAN) / SPREAD)
         scores, classes = output.logits[0].softmax(1)[:, list(BY_ID)].max(1)
         centre, size = output.pred_boxes[0].split(2, 1)

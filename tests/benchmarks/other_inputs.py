@@ -68,7 +68,7 @@ def main():
         print_row(title, before, after)
 
     whole = load_model(given.model)
-    whole.network.shape = replace(whole.network.shape, working_size=None)
+    whole.network.shape = replace(whole.network.shape, working_size=961)  # Over half of 1920.
     for qp in (42, 47):
         stream = SHARED / f"accuracy/MOT16-09/qp{qp}.266"
         before, after = (

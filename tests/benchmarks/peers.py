@@ -27,7 +27,7 @@ def bare(network):
 
 def network_input(network, width, height):
     shape = network.shape
-    step = shape.fold * shape.shrink_for(width, height)
+    step = shape.fold * shape.scale_for(width, height).shrink
     return torch.randn(1, shape.samples + shape.hints, -(-height // step), -(-width // step))
 
 

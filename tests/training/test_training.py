@@ -71,6 +71,8 @@ def test_the_everyday_command(footage, tiny_yolo, cli, active_model):
         2,
         "--batch",
         1,
+        "--learning-rate",
+        0.003,
         "--json",
     ]
     run = cli("train", footage, "--out", "m.safetensors", "--encoder", "x265", *arguments)
@@ -78,6 +80,7 @@ def test_the_everyday_command(footage, tiny_yolo, cli, active_model):
     assert report["loss_after"] <= report["loss_before"] != report["unfiltered_loss"]
     assert ("phone.mp4 (h264, to 32x42)" in run.stderr, "clean.y4m" in run.stderr) == (True, False)
     assert ("tiny.pt" in origin["trained_against"], "HEVC" in origin["trained_on"]) == (True, True)
+    assert json.loads(origin["training"])["recipe"]["learning_rate"] == 0.003
     assert str(footage.parent) not in json.dumps(origin)
     assert sorted(p.name for p in Path().iterdir()) == [
         "m.loss.csv",

@@ -1,7 +1,7 @@
 """`vvcenhance train`."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -39,6 +39,10 @@ def train(
     steps: Annotated[
         int | None, Option(min=1, help="Train this many steps; then runs repeat exactly.")
     ] = None,
+    learning_rate: Annotated[
+        float | None,
+        Option(min=1e-9, max=1, help="In place of the recipe's. A long run can bear a higher one."),
+    ] = None,
     seed: Annotated[int, Option(min=0, max=2**32)] = 0,
     resnet: Annotated[
         Path | None,
@@ -66,12 +70,12 @@ def train(
     """Fit the filter to a detector and to your footage. It needs no labels."""
     from vvcenhance.engine.engine import Engine
     from vvcenhance.training.job import train_model
-    from vvcenhance.training.recipes import RECIPES
+    from vvcenhance.training.recipes import RECIPES, adjusted
     from vvcenhance.training.settings import TrainSettings
 
     settings = TrainSettings(
         weights=weights,
-        recipe=replace(RECIPES[recipe], batch=batch or RECIPES[recipe].batch),
+        recipe=adjusted(RECIPES[recipe], batch, learning_rate),
         init=init,
         teacher=teacher,
         resnet=resnet,

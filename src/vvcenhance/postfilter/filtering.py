@@ -9,11 +9,12 @@ from torch import Tensor
 from vvcenhance.engine.tiling import run_tiled
 from vvcenhance.postfilter import view
 from vvcenhance.postfilter.network import Network
-from vvcenhance.postfilter.shape import Shape
+from vvcenhance.postfilter.shape import Scale, Shape
 from vvcenhance.video.colour import quantise
 from vvcenhance.video.frames import FrameFormat
 
 _QP_PER_HALVING = 6
+_LARGEST_ZOOM = 1.5  # Training shows no more.
 _GAIN = 4  # Brings samples, and the small corrections to them, near the scale of the weights.
 
 
@@ -23,7 +24,7 @@ def filter_planes(
     format: FrameFormat,
     qps: Sequence[int | None],
     *,
-    shrink: int | None = None,
+    scale: Scale | None = None,
     memory: int | None = None,
     quantised: bool = False,
 ) -> list[Tensor]:
@@ -32,9 +33,9 @@ def filter_planes(
     Frames are cut up as far as it takes to keep the network within `memory` bytes.
     """
     shape = network.shape
-    shrink = shrink or shape.shrink_for(format.width, format.height)
-    samples = view.fold(view.to_view(planes, format, shape, shrink), shape.fold)
-    hints = samples.new_tensor([_hints(shape, qp, shrink)[: shape.hints] for qp in qps])
+    scale = scale or shape.scale_for(format.width, format.height)
+    samples = view.fold(view.to_view(planes, format, shape, scale.shrink), shape.fold)
+    hints = samples.new_tensor([_hints(shape, qp, scale)[: shape.hints] for qp in qps])
     hints = hints[..., None, None].expand(-1, -1, *samples.shape[2:])
     inputs = torch.cat([samples.sub_(0.5).mul_(_GAIN), hints], 1)
     if memory is None:
@@ -46,7 +47,7 @@ def filter_planes(
         view.unfold(correction.float().contiguous() / _GAIN, shape),
         format,
         shape,
-        shrink,
+        scale.shrink,
         quantised,
     )
     add = Tensor.add if torch.is_grad_enabled() else Tensor.add_
@@ -54,12 +55,12 @@ def filter_planes(
     return [quantise(plane, format.pixels) for plane in sums] if quantised else sums
 
 
-def _hints(shape: Shape, qp: int | None, shrink: int) -> list[float]:
+def _hints(shape: Shape, qp: int | None, scale: Scale) -> list[float]:
     if shape.qp_range is None:
         return []
-    halvings = math.log2(shrink)
+    halvings, zoom = math.log2(scale.shrink), math.log2(min(scale.zoom, _LARGEST_ZOOM))
     if qp is None:
-        return [0, 1, halvings]
+        return [0, 1, halvings, 2 * zoom]
     # Shrinking averages coding errors away, much as a finer quantiser would have.
     felt, (low, high) = qp - _QP_PER_HALVING * halvings, shape.qp_range
-    return [(min(max(felt, low), high) - 42) / 8, 0, halvings]
+    return [(min(max(felt, low), high) - 42) / 8, 0, halvings, 2 * zoom]

@@ -83,7 +83,8 @@ class Pyramid(Network):
     def forward(self, x: Tensor) -> Tensor:
         rows, columns = x.shape[2:]
         x = functional.pad(x, (0, -columns % 4, 0, -rows % 4), mode="replicate")
-        fine = self.head(self._contrasts(x).to(self.head.weight.dtype))
+        x = self._contrasts(x).to(self.head.weight.dtype)
+        fine = self.head(x.contiguous(memory_format=torch.channels_last))
         fine = self.before(_active(fine)).add_(fine)
         middle = self.blocks[0](self.down[0](_active(fine)))
         coarse = self.blocks[1](self.down[1](_active(middle)))
@@ -94,27 +95,25 @@ class Pyramid(Network):
 
     def _contrasts(self, x: Tensor) -> Tensor:
         """Each plane's local mean, and its samples' differences from it with faint ones raised."""
-        shape = self.shape
-        samples, hints = x.movedim(1, -1).tensor_split([shape.samples], -1)
-        counts = torch.tensor(shape.samples_by_plane)
-        owners = torch.eye(3).repeat_interleave(counts, 1).to(x)  # Which plane has each sample.
-        with torch.autocast(x.device.type, enabled=False):
-            means = (samples @ (owners / owners.sum(1, keepdim=True)).T).movedim(-1, 1)
-            means = functional.avg_pool2d(means, 3, 1, 1, count_include_pad=False).movedim(1, -1)
-            details = (samples - means @ owners).mul_(x.new_tensor(_DETAIL_GAINS) @ owners)
+        *planes, hints = x.split_with_sizes([*self.shape.samples_by_plane, self.shape.hints], 1)
+        means = torch.stack([plane.mean(1) for plane in planes], 1)
+        means = functional.avg_pool2d(means, 3, 1, 1, count_include_pad=False).chunk(3, 1)
+        details = torch.cat(
+            [(p - m).mul_(gain) for p, m, gain in zip(planes, means, _DETAIL_GAINS, strict=True)], 1
+        )
         # This is asinh, whose own kernel is ten times as slow.
         details = details.square().add_(1).sqrt_().add_(details).log_().mul_(0.7)
-        joined = torch.cat([details, means * x.new_tensor(_MEAN_GAINS), hints * 1.5], -1)
-        return joined.movedim(-1, 1)
+        scaled = [mean * gain for mean, gain in zip(means, _MEAN_GAINS, strict=True)]
+        return torch.cat([details, *scaled, hints * 1.5], 1)
 
     def _with_grain(self, output: Tensor) -> Tensor:
         rows, columns = output.shape[2:]
-        correction, strengths = output.tensor_split([self.shape.samples], 1)
-        strip = torch.cat([self.grain.to(output.dtype)] * -(-columns // _GRAIN_SIDE), 2)
-        tiled = torch.cat([strip] * -(-rows // _GRAIN_SIDE), 1)  # `repeat` is ten times as slow.
-        patterns = tiled[:, :rows, :columns].permute(0, 3, 1, 2)
-        for strength, pattern in zip(strengths.chunk(_GRAINS, 1), patterns, strict=True):
-            correction = correction.addcmul(strength, pattern)
+        # Channels last would leave these products too short a run of values to vectorise.
+        correction, strengths = output.contiguous().float().tensor_split([self.shape.samples], 1)
+        strip = torch.cat([self.grain.movedim(3, 1).contiguous()] * -(-columns // _GRAIN_SIDE), 3)
+        tiled = torch.cat([strip] * -(-rows // _GRAIN_SIDE), 2)  # `repeat` is ten times as slow.
+        for strength, pattern in zip(strengths.chunk(_GRAINS, 1), tiled, strict=True):
+            correction = correction.addcmul(strength, pattern[:, :rows, :columns])
         return correction
 
     @torch.no_grad()

@@ -1,7 +1,14 @@
 """What a network is made of, and how frames are shown to it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
+
+
+class Scale(NamedTuple):
+    shrink: int
+    """The frame's pixels for each of the network's."""
+    zoom: float
+    """The pixels that a detector is expected to see, for each of the network's."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +50,12 @@ class Shape:
 
     @property
     def hints(self) -> int:
-        """Constant input channels: the QP, whether it is unknown and, in a pyramid, the shrink."""
-        return (3 if self.layout == "pyramid" else 2) if self.qp_range else 0
+        """Constant input channels: the QP, whether it is unknown and, in a pyramid, the scale."""
+        return (4 if self.layout == "pyramid" else 2) if self.qp_range else 0
 
-    def shrink_for(self, width: int, height: int) -> int:
-        return max(1, max(width, height) // self.working_size) if self.working_size else 1
+    def scale_for(self, width: int, height: int) -> Scale:
+        if not self.working_size:
+            return Scale(1, 1)
+        excess = max(width, height) / self.working_size
+        shrink = max(1, int(excess))
+        return Scale(shrink, shrink / excess)

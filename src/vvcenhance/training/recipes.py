@@ -1,6 +1,6 @@
 """Every choice that a training run makes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from vvcenhance.postfilter.shape import Shape
@@ -32,6 +32,8 @@ class Recipe:
     """Drawn for each batch, as the filter would shrink frames of several sizes."""
     scales: tuple[float, ...] = ()
     """Drawn for each batch: the detector's pixels for each of the filter's. Else as in `detect`."""
+    surprises: tuple[float, ...] = (1,)
+    """Drawn for each batch: how far the true scale is from the one that the filter is told."""
     shifts: tuple[int, ...] = (0,)
     """Drawn for each axis of each batch: how far the letterbox moves the picture."""
     video_share: float = 0.25
@@ -57,7 +59,7 @@ PAPER = Recipe(
 DEFAULT = Recipe(
     name="default",
     shape=Shape(
-        channels=32, growth=16, fold=4, qp_range=(22, 47), working_size=640, layout="pyramid"
+        channels=48, growth=16, fold=4, qp_range=(22, 47), working_size=640, layout="pyramid"
     ),
     optimiser="soap",
     learning_rate=0.05,
@@ -73,7 +75,8 @@ DEFAULT = Recipe(
     # Small objects lose the most, and at half size a crop holds four times as many.
     codings=(1, 1, 0.5, 0.5),
     shrinks=(1, 1, 1, 1, 1, 1, 1, 2, 3, 3),
-    scales=(0.5, 0.625, 0.75, 0.875, 1, 1, 1, 1, 1, 1, 1.25),
+    scales=(0.5, 0.625, 0.75, 0.875, 1, 1, 1, 1, 1, 1, 1, 1.25, 1.5),
+    surprises=(0.8, 1, 1, 1, 1, 1, 1, 1.2),
     shifts=(0, 4, 8, 12),
     video_share=0.3,
     unknown_qp_share=0.35,
@@ -81,6 +84,16 @@ DEFAULT = Recipe(
 )
 
 RECIPES = {recipe.name: recipe for recipe in (DEFAULT, PAPER)}
+
+
+def adjusted(recipe: Recipe, batch: int | None, rate: float | None) -> Recipe:
+    """With what the user chose in place of its own values."""
+    return replace(
+        recipe,
+        batch=batch or recipe.batch,
+        learning_rate=rate or recipe.learning_rate,
+        fine_tuning_rate=rate or recipe.fine_tuning_rate,
+    )
 
 
 def changes_to(recipe: Recipe) -> dict[str, object]:

@@ -15,6 +15,7 @@ from vvcenhance.errors import VvcEnhanceError
 from vvcenhance.fingerprints import fingerprint
 from vvcenhance.postfilter.filtering import filter_planes
 from vvcenhance.postfilter.network import Network
+from vvcenhance.postfilter.shape import Scale
 from vvcenhance.training.pairs import PIXELS, Pair
 from vvcenhance.training.recipes import Recipe
 from vvcenhance.video.colour import as_tensor
@@ -29,7 +30,7 @@ class Crops:
     clean: list[Tensor]
     coded: list[Tensor]
     qps: list[int | None]
-    shrink: int
+    scale: Scale
     letterbox: Letterbox
     shift: tuple[int, int]
     weight: float
@@ -41,9 +42,7 @@ class Crops:
         return functional.pad(rgb, (across, -across, down, -down), mode="replicate")
 
     def filtered_by(self, network: Network) -> list[Tensor]:
-        return filter_planes(
-            network, self.coded, self.letterbox.format, self.qps, shrink=self.shrink
-        )
+        return filter_planes(network, self.coded, self.letterbox.format, self.qps, scale=self.scale)
 
     def split(self, count: int) -> list["Crops"]:
         return [
@@ -104,16 +103,17 @@ class Sampler:
             for _ in range(recipe.batch)
         ]
         clean, coded, qps = zip(*(self._crop(pair, side, chance) for pair in pairs), strict=True)
-        scale = self._image_size / max(pairs[0].info.width, pairs[0].info.height)
+        zoom, scale = 1.0, self._image_size / max(pairs[0].info.width, pairs[0].info.height)
         if recipe.scales:
-            scale = chance.choice(recipe.scales) * self._image_size / 640 / shrink
+            zoom = chance.choice(recipe.scales)
+            scale = zoom * chance.choice(recipe.surprises) * self._image_size / 640 / shrink
         # Whole strides only: each new size costs the convolutions a new set-up.
         seen = max(2, round(side * min(scale, 2) / self._stride)) * self._stride
         return Crops(
             clean=self._stacked(clean),
             coded=self._stacked(coded),
             qps=list(qps),
-            shrink=shrink,
+            scale=Scale(shrink, zoom),
             letterbox=Letterbox(FrameFormat(side, side, PIXELS), seen, seen, self._stride),
             shift=(chance.choice(recipe.shifts), chance.choice(recipe.shifts)),
             weight=min(seen / recipe.crop, 1) if recipe.scales else 1,

@@ -64,8 +64,8 @@ class DetectorCritic:
             )
             losses["head"] = _head_divergence(self._yolo.logits(seen), self._yolo.logits(wanted))
         if self._resnet and "resnet" in self.terms:
-            # It costs far more than a small detector, so it sees half of each batch.
-            part = max(1, len(rgb) // 2)
+            # It costs far more than a small detector, so it sees a quarter of each batch.
+            part = max(1, len(rgb) // 4)
             features = zip(self._resnet(rgb[:part]), self._resnet(clean_rgb[:part]), strict=True)
             losses["resnet"] = _mean_squared_error(features)
         return {term: losses[term] for term in self.terms}

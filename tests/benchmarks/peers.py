@@ -63,7 +63,10 @@ def other_runtimes(network, width, height):
         import openvino
 
         core = openvino.Core()
-        compiled = core.compile_model(core.read_model(graph.getvalue()), "CPU")
+        precision = "bf16" if Engine("cpu").dtype == torch.bfloat16 else "f32"
+        compiled = core.compile_model(
+            core.read_model(graph.getvalue()), "CPU", {"INFERENCE_PRECISION_HINT": precision}
+        )
         seconds["OpenVINO"] = time_call(lambda: compiled(x.numpy()), 8)
     return seconds
 
@@ -92,6 +95,7 @@ def eager_yolo_seconds(yolo, height, width):
             outputs[index] = layer(
                 outputs[sources] if isinstance(sources, int) else [outputs[s] for s in sources]
             )
-        return [level.sigmoid() for level in yolo.logits(outputs)]
+        tapped = (outputs[tap] for tap in yolo.layout.neck_taps)
+        return [head(x).sigmoid() for head, x in zip(yolo.heads, tapped, strict=True)]
 
     return time_call(forward, 5)

@@ -77,7 +77,7 @@ def enhance():
     )
     for name, seconds in (runtimes | peers.other_runtimes(network, *SIZES["usual"])).items():
         report("the same command", LENGTH, whole, seconds, f"its bare network in {name}")
-    others = {"like the starter": (Shape(), LENGTH // 20), "the paper's": (PAPER.shape, 300)}
+    others = {"like the starter": (Shape(), LENGTH // 8), "the paper's": (PAPER.shape, 300)}
     for name, (shape, count) in list(others.items())[: 2 if ON_CUDA else 1]:
         Path("other.safetensors").write_bytes(Model(other := new_network(shape)).to_bytes())
         timing = enhance_command(clip("usual", count), "o.yuv", "--model", "other.safetensors")
@@ -106,7 +106,7 @@ def sizes():
 
 
 def formats():
-    count, inside = 30, network_seconds("usual")
+    count, inside = 60, network_seconds("usual")
     raw = enhance_command(clip("usual", count))
     timings = {
         f"{suffix or 'PNG'} in": enhance_command(clip("usual", count, suffix))

@@ -1,6 +1,4 @@
-"""From a YOLO's logits to boxes, always in fp32."""
-
-from collections.abc import Sequence
+"""From a YOLO's last features to boxes, always in fp32."""
 
 import numpy as np
 import torch
@@ -13,13 +11,16 @@ MOST_BOXES = 300
 _MOST_CANDIDATES = 30_000
 
 
-def candidates(yolo: Yolo, logits: Sequence[Tensor], confidence: float) -> NDArray[np.float32]:
+def candidates(yolo: Yolo, rgb: Tensor, confidence: float) -> NDArray[np.float32]:
     """Rows of frame, left, top, right, bottom, confidence and best class."""
     found = []
-    for level, anchors, stride in zip(logits, yolo.anchors, yolo.layout.strides, strict=True):
+    for level, features in yolo.head_inputs(yolo.tap(rgb, yolo.layout.neck_taps)):
+        anchors, stride = yolo.anchors[level], yolo.layout.strides[level]
         # Confidence is at most objectness, so the rest is computed for few places.
-        frame, row, column, anchor = torch.where(level[..., 4].sigmoid() > confidence)
-        values = level[frame, row, column, anchor].sigmoid()
+        objectness = yolo.read(level, features, slice(4, 5))[..., 0].sigmoid()
+        frame, row, column, anchor = torch.where(objectness > confidence)
+        every_anchor = yolo.read(level, features[frame, row, column])
+        values = every_anchor.take_along_dim(anchor[:, None, None], 1)[:, 0].sigmoid()
         centre = (values[:, :2] * 2 - 0.5 + torch.stack([column, row], 1)) * stride
         half = (values[:, 2:4] * 2) ** 2 * anchors[anchor] / 2
         class_score, best_class = values[:, 5:].max(1)

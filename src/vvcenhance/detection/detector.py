@@ -75,7 +75,7 @@ class Detector:
 
     def step(self, batch: Batch) -> list[Detections]:
         letterbox = Letterbox.fitting(batch.format, self.image_size, self._yolo.stride)
-        found = candidates(self._yolo, self._yolo(letterbox.apply(batch.planes)), self.confidence)
+        found = candidates(self._yolo, letterbox.apply(batch.planes), self.confidence)
         if self._classes is not None:
             found = found[np.isin(found[:, 6], self._classes)]
         results = []

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 Sources = int | tuple[int, ...]
 """The layers whose outputs a layer takes; -1 is the picture."""
@@ -68,10 +69,20 @@ class Yolo(nn.Module):
 
     def logits(self, tapped: dict[int, Tensor]) -> list[Tensor]:
         """For each stride, (frames, rows, columns, anchors, box + objectness + classes)."""
-        return [
-            head(tapped[tap].float()).permute(0, 2, 3, 1).unflatten(3, (self.anchors.shape[1], -1))
-            for head, tap in zip(self.heads, self.layout.neck_taps, strict=True)
-        ]
+        return [self.read(level, features) for level, features in self.head_inputs(tapped)]
+
+    def head_inputs(self, tapped: dict[int, Tensor]) -> list[tuple[int, Tensor]]:
+        """Each level's number, and its features as (frames, rows, columns, channels)."""
+        return list(enumerate(tapped[tap].movedim(1, -1).float() for tap in self.layout.neck_taps))
+
+    def read(self, level: int, features: Tensor, values: slice = slice(None)) -> Tensor:
+        """From (..., channels) to (..., anchors, values), with only these values computed."""
+        by_anchor = self.anchors.shape[1], -1
+        weight, bias = (
+            torch.unflatten(part, 0, by_anchor)[:, values].flatten(0, 1)
+            for part in self.heads[level].parameters()
+        )
+        return torch.unflatten(functional.linear(features, weight.flatten(1), bias), -1, by_anchor)
 
     def forward(self, rgb: Tensor) -> list[Tensor]:
         return self.logits(self.tap(rgb, self.layout.neck_taps))

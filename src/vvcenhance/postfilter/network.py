@@ -96,8 +96,8 @@ class Pyramid(Network):
     def _contrasts(self, x: Tensor) -> Tensor:
         """Each plane's local mean, and its samples' differences from it with faint ones raised."""
         *planes, hints = x.split_with_sizes([*self.shape.samples_by_plane, self.shape.hints], 1)
-        means = torch.stack([plane.mean(1) for plane in planes], 1)
-        means = functional.avg_pool2d(means, 3, 1, 1, count_include_pad=False).chunk(3, 1)
+        stacked = torch.stack([plane.mean(1) for plane in planes], 1)
+        means = functional.avg_pool2d(stacked, 3, 1, 1, count_include_pad=False).chunk(3, 1)
         details = torch.cat(
             [(p - m).mul_(gain) for p, m, gain in zip(planes, means, _DETAIL_GAINS, strict=True)], 1
         )
@@ -109,7 +109,8 @@ class Pyramid(Network):
     def _with_grain(self, output: Tensor) -> Tensor:
         rows, columns = output.shape[2:]
         # Channels last would leave these products too short a run of values to vectorise.
-        correction, strengths = output.contiguous().float().tensor_split([self.shape.samples], 1)
+        planar = output.contiguous().float()
+        correction, strengths = planar.split_with_sizes([self.shape.samples, _GRAINS], 1)
         strip = torch.cat([self.grain.movedim(3, 1).contiguous()] * -(-columns // _GRAIN_SIDE), 3)
         tiled = torch.cat([strip] * -(-rows // _GRAIN_SIDE), 2)  # `repeat` is ten times as slow.
         for strength, pattern in zip(strengths.chunk(_GRAINS, 1), tiled, strict=True):

@@ -69,10 +69,13 @@ def mix(channels: Tensor, matrix: Tensor, offset: Tensor | None = None) -> Tenso
 
 
 def resize(plane: Tensor, size: tuple[int, int], *, antialias: bool = False) -> Tensor:
-    """Bilinear, to (rows, columns)."""
-    if plane.shape[-2:] == size:
-        return plane
-    return functional.interpolate(plane[:, None], size, mode="bilinear", antialias=antialias)[:, 0]
+    """Bilinear, to floats of (rows, columns)."""
+    step = plane.shape[-1] // size[1]
+    lands_on_samples = step % 2 and plane.shape[-2:] == (step * size[0], step * size[1])
+    if lands_on_samples and (step == 1 or not antialias):  # As from 1920 to 640.
+        return plane[:, step // 2 :: step, step // 2 :: step].float()
+    channel = plane[:, None].float()
+    return functional.interpolate(channel, size, mode="bilinear", antialias=antialias)[:, 0]
 
 
 def average_down(plane: Tensor, down: int, across: int) -> Tensor:
@@ -81,7 +84,8 @@ def average_down(plane: Tensor, down: int, across: int) -> Tensor:
     for axis, step in ((-2, down), (-1, across)):
         if step > 1:
             lines = plane.movedim(axis, 0)
-            total = lines[::step].to(torch.float32, copy=True)
+            fits_16_bits = axis == -2 and step <= 8 and not plane.is_floating_point()
+            total = lines[::step].to(torch.int16 if fits_16_bits else torch.float32, copy=True)
             for phase in range(1, step):
                 count = len(lines[phase::step])
                 total[:count] += lines[phase::step]
@@ -100,7 +104,7 @@ def to_rgb(
     """Convert to RGB of `size` (rows, columns). Resizing first spares converting unseen pixels."""
     size = size or (planes[0].shape[-2], planes[0].shape[-1])
     zeros, spans = torch.tensor(levels(format)).T
-    resized = [resize(plane.float(), size, antialias=antialias) for plane in planes]
+    resized = [resize(plane, size, antialias=antialias) for plane in planes]
     if len(resized) == 1:
         grey: Tensor = (resized[0] - zeros[0]) / spans[0]
         return grey.clamp(0, 1)[:, None].expand(-1, 3, -1, -1)

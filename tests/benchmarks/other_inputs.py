@@ -7,7 +7,9 @@ SOURCES is the folder of uncoded sequences that ../shared/data/gather writes.
 import argparse
 import subprocess
 import tempfile
+from collections import defaultdict
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,9 @@ from vvcenhance import BoxSet, Detector, Enhancer, create_video, open_video, rea
 from vvcenhance.evaluation.discovery import find_material
 from vvcenhance.evaluation.settings import LOWEST_CONFIDENCE
 from vvcenhance.postfilter.model_file import load_model
+from vvcenhance.training.pairs import clean_format
+from vvcenhance.video.frames import Frames
+from vvcenhance.video.source import ReadOptions
 
 DETECTOR = Detector(SHARED / "yolo/yolov5n.pt", confidence=LOWEST_CONFIDENCE)
 
@@ -35,6 +40,18 @@ def print_row(title, before, after):
     gains = np.array(after) - before
     cells = [f"{gain:+.1f}" for gain in (*gains.mean(0), gains[:, :2].min())]
     print(f"| {title} | {np.mean(before, 0)[0]:.1f} |", " | ".join(cells), "|", flush=True)
+
+
+def as_yuv(source, path):
+    """What the VVC streams were coded from: 8-bit 4:2:0, less an odd last row."""
+    rate = ReadOptions(fps=Fraction(25))
+    with open_video(source, rate) as video, create_video(path, video) as writer:
+        for frame in video:
+            width, height = frame.format.width, frame.format.height // 2 * 2
+            planes = tuple(plane[:, :height] for plane in frame.planes)
+            cut = Frames(replace(frame.format, height=height), planes, frame.stamps)
+            writer.write(cut.converted(clean_format(width, height)))
+    return path
 
 
 def by_x264(source, folder):
@@ -56,16 +73,17 @@ def main():
     parser.add_argument("--model", default="default")
     given = parser.parse_args()
     print("| input | without | gain | over all confidences | F1 | worst sequence |")
-    sources = {m.name: m.source for m in find_material([given.sources], Path())}
     inputs = {"uncoded": lambda source, _: source, "x264, CRF 40": by_x264, "x265, QP 42": by_x265}
-    for title, code in inputs.items():
-        before, after = [], []
-        for name, source in sources.items():
-            with tempfile.TemporaryDirectory() as folder:
+    before, after = defaultdict(list), defaultdict(list)
+    for material in find_material([given.sources], Path()):
+        with tempfile.TemporaryDirectory() as folder:
+            source = as_yuv(material.source, Path(folder, "a.y4m"))
+            for title, code in inputs.items():
                 path = code(source, Path(folder))
-                before.append(points(name, path))
-                after.append(points(name, path, Enhancer(given.model)))
-        print_row(title, before, after)
+                before[title].append(points(material.name, path))
+                after[title].append(points(material.name, path, Enhancer(given.model)))
+    for title in inputs:
+        print_row(title, before[title], after[title])
 
     whole = load_model(given.model)
     whole.network.shape = replace(whole.network.shape, working_size=961)  # Over half of 1920.

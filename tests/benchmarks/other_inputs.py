@@ -20,8 +20,8 @@ from vvcenhance import BoxSet, Detector, Enhancer, create_video, open_video, rea
 from vvcenhance.evaluation.discovery import find_material
 from vvcenhance.evaluation.settings import LOWEST_CONFIDENCE
 from vvcenhance.postfilter.model_file import load_model
+from vvcenhance.training.coding import upright
 from vvcenhance.training.pairs import clean_format
-from vvcenhance.video.frames import Frames
 from vvcenhance.video.source import ReadOptions
 
 DETECTOR = Detector(SHARED / "yolo/yolov5n.pt", confidence=LOWEST_CONFIDENCE)
@@ -46,11 +46,8 @@ def as_yuv(source, path):
     """What the VVC streams were coded from: 8-bit 4:2:0, less an odd last row."""
     rate = ReadOptions(fps=Fraction(25))
     with open_video(source, rate) as video, create_video(path, video) as writer:
-        for frame in video:
-            width, height = frame.format.width, frame.format.height // 2 * 2
-            planes = tuple(plane[:, :height] for plane in frame.planes)
-            cut = Frames(replace(frame.format, height=height), planes, frame.stamps)
-            writer.write(cut.converted(clean_format(width, height)))
+        for frame in map(upright, video):
+            writer.write(frame.converted(clean_format(frame.format.width, frame.format.height)))
     return path
 
 

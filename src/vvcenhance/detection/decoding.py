@@ -14,7 +14,7 @@ _MOST_CANDIDATES = 30_000
 def candidates(yolo: Yolo, rgb: Tensor, confidence: float) -> NDArray[np.float32]:
     """Rows of frame, left, top, right, bottom, confidence and best class."""
     found = []
-    for level, features in yolo.head_inputs(yolo.tap(rgb, yolo.layout.neck_taps)):
+    for level, features in enumerate(yolo.head_inputs(yolo.tap(rgb, yolo.layout.neck_taps))):
         anchors, stride = yolo.anchors[level], yolo.layout.strides[level]
         # Confidence is at most objectness, so the rest is computed for few places.
         objectness = yolo.read(level, features, slice(4, 5))[..., 0].sigmoid()

@@ -69,11 +69,11 @@ class Yolo(nn.Module):
 
     def logits(self, tapped: dict[int, Tensor]) -> list[Tensor]:
         """For each stride, (frames, rows, columns, anchors, box + objectness + classes)."""
-        return [self.read(level, features) for level, features in self.head_inputs(tapped)]
+        return [self.read(*level) for level in enumerate(self.head_inputs(tapped))]
 
-    def head_inputs(self, tapped: dict[int, Tensor]) -> list[tuple[int, Tensor]]:
-        """Each level's number, and its features as (frames, rows, columns, channels)."""
-        return list(enumerate(tapped[tap].movedim(1, -1).float() for tap in self.layout.neck_taps))
+    def head_inputs(self, tapped: dict[int, Tensor]) -> list[Tensor]:
+        """For each stride, (frames, rows, columns, channels)."""
+        return [tapped[tap].movedim(1, -1).float() for tap in self.layout.neck_taps]
 
     def read(self, level: int, features: Tensor, values: slice = slice(None)) -> Tensor:
         """From (..., channels) to (..., anchors, values), with only these values computed."""

@@ -143,7 +143,7 @@ def _code_source(
             checkpoint(0, 0)
             with tempfile.TemporaryDirectory(dir=staged.parent) as name:
                 scratch = Path(name).absolute()
-                frames = (_upright(frame).converted(format) for frame in run)
+                frames = (upright(frame).converted(format) for frame in run)
                 clip, _ = spool_frames(
                     frames, format, video.fps or NOMINAL_RATE, scratch / "in.yuv"
                 )
@@ -164,7 +164,7 @@ def _code_source(
                         write_pair(staged / f"{number}-{index:02}{SUFFIX}", clean, coded, info)
 
 
-def _upright(frame: Frames) -> Frames:
+def upright(frame: Frames) -> Frames:
     """A detector knows upright things. Also drops an odd last row or column, to avoid a resize."""
     format = frame.format
     width, height = max(1, format.width // 2 * 2), max(1, format.height // 2 * 2)

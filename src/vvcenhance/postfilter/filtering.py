@@ -13,7 +13,7 @@ from vvcenhance.postfilter.shape import Scale, Shape
 from vvcenhance.video.colour import quantise
 from vvcenhance.video.frames import FrameFormat
 
-_QP_PER_HALVING = 6
+QP_PER_HALVING = 6
 _LARGEST_ZOOM = 1.5  # Training shows no more.
 _GAIN = 4  # Brings samples, and the small corrections to them, near the scale of the weights.
 
@@ -62,5 +62,5 @@ def _hints(shape: Shape, qp: int | None, scale: Scale) -> list[float]:
     if qp is None:
         return [0, 1, halvings, 2 * zoom]
     # Shrinking averages coding errors away, much as a finer quantiser would have.
-    felt, (low, high) = qp - _QP_PER_HALVING * halvings, shape.qp_range
+    felt, (low, high) = qp - QP_PER_HALVING * halvings, shape.qp_range
     return [(min(max(felt, low), high) - 42) / 8, 0, halvings, 2 * zoom]

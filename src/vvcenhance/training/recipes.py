@@ -40,6 +40,8 @@ class Recipe:
     unknown_qp_share: float = 0.0
     uncoded_share: float = 0.0
     """Clean frames shown with an unknown QP, which teach the filter to leave them alone."""
+    recoloured_share: float = 0.0
+    """Crops in other light and colours, which make the sources harder to learn by heart."""
 
 
 PAPER = Recipe(
@@ -75,12 +77,13 @@ DEFAULT = Recipe(
     # Small objects lose the most, and at half size a crop holds four times as many.
     codings=(1, 1, 0.5, 0.5),
     shrinks=(1, 1, 1, 1, 1, 1, 1, 2, 3, 3),
-    scales=(0.5, 0.625, 0.75, 0.875, 1, 1, 1, 1, 1, 1, 1, 1.25, 1.5),
+    scales=(0.5, 0.5, 0.625, 0.75, 0.875, 1, 1, 1, 1, 1, 1, 1, 1.25, 1.5),
     surprises=(0.8, 1, 1, 1, 1, 1, 1, 1.2),
     shifts=(0, 4, 8, 12),
     video_share=0.3,
-    unknown_qp_share=0.35,
-    uncoded_share=0.04,
+    unknown_qp_share=0.45,
+    uncoded_share=0.06,
+    recoloured_share=0.6,
 )
 
 RECIPES = {recipe.name: recipe for recipe in (DEFAULT, PAPER)}

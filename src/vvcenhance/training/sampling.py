@@ -16,6 +16,7 @@ from vvcenhance.fingerprints import fingerprint
 from vvcenhance.postfilter.filtering import filter_planes
 from vvcenhance.postfilter.network import Network
 from vvcenhance.postfilter.shape import Scale
+from vvcenhance.training.light import Light
 from vvcenhance.training.pairs import PIXELS, Pair
 from vvcenhance.training.recipes import Recipe
 from vvcenhance.video.colour import as_tensor
@@ -84,12 +85,12 @@ class Sampler:
     ) -> None:
         self._recipe, self._device = recipe, device
         self._stride, self._image_size = stride, image_size
-        self._photos = [pair for pair in pairs if not pair.info.is_video]
-        clips = defaultdict(list)
+        # Each source is as likely as the next, however long it is and however often it was coded.
+        photos, clips = defaultdict(list), defaultdict(list)
         for pair in pairs:
-            if pair.info.is_video:
-                clips[pair.info.source].append(pair)
-        self._clips = list(clips.values())
+            info = pair.info
+            (clips[info.source] if info.is_video else photos[info.group]).append(pair)
+        self._photos, self._clips = list(photos.values()), list(clips.values())
         longest = max(max(pair.info.width, pair.info.height) for pair in pairs)
         self._largest_crop = -(-longest // 32) * 32
 
@@ -103,12 +104,12 @@ class Sampler:
             for _ in range(recipe.batch)
         ]
         clean, coded, qps = zip(*(self._crop(pair, side, chance) for pair in pairs), strict=True)
-        zoom, scale = 1.0, self._image_size / max(pairs[0].info.width, pairs[0].info.height)
+        zoom, resize = 1.0, self._image_size / max(pairs[0].info.width, pairs[0].info.height)
         if recipe.scales:
             zoom = chance.choice(recipe.scales)
-            scale = zoom * chance.choice(recipe.surprises) * self._image_size / 640 / shrink
+            resize = zoom * chance.choice(recipe.surprises) * self._image_size / 640 / shrink
         # Whole strides only: each new size costs the convolutions a new set-up.
-        seen = max(2, round(side * min(scale, 2) / self._stride)) * self._stride
+        seen = max(2, round(side * min(resize, 2) / self._stride)) * self._stride
         return Crops(
             clean=self._stacked(clean),
             coded=self._stacked(coded),
@@ -120,9 +121,8 @@ class Sampler:
         )
 
     def _choose_pair(self, chance: random.Random) -> Pair:
-        if self._clips and (not self._photos or chance.random() < self._recipe.video_share):
-            return chance.choice(chance.choice(self._clips))
-        return chance.choice(self._photos)
+        is_video = self._clips and (not self._photos or chance.random() < self._recipe.video_share)
+        return chance.choice(chance.choice(self._clips if is_video else self._photos))
 
     def _crop(
         self, pair: Pair, side: int, chance: random.Random
@@ -134,15 +134,19 @@ class Sampler:
         direction = chance.choice((1, -1))
         clean, coded = (
             [
-                as_tensor(np.ascontiguousarray(p[:, ::direction]))
+                as_tensor(np.ascontiguousarray(p[:, ::direction])).float()
                 for p in pair.crop(name, top, left, side, side)
             ]
             for name in ("clean", "coded")
         )
+        qp = pair.info.qp
+        if self._recipe.recoloured_share and chance.random() < self._recipe.recoloured_share:
+            light = Light.draw(chance)
+            clean, coded, qp = light.on(clean), light.on(coded), qp + light.qp_offset
         if chance.random() < self._recipe.uncoded_share:
             return clean, clean, None
         is_unknown = chance.random() < self._recipe.unknown_qp_share
-        return clean, coded, None if is_unknown else pair.info.qp
+        return clean, coded, None if is_unknown else qp
 
     def _stacked(self, crops: Sequence[list[Tensor]]) -> list[Tensor]:
-        return [torch.stack(planes).to(self._device).float() for planes in zip(*crops, strict=True)]
+        return [torch.stack(planes).to(self._device) for planes in zip(*crops, strict=True)]

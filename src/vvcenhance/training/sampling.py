@@ -86,7 +86,7 @@ class Sampler:
         self._recipe, self._device = recipe, device
         self._stride, self._image_size = stride, image_size
         # Each source is as likely as the next, however long it is and however often it was coded.
-        photos, clips = defaultdict(list), defaultdict(list)
+        photos, clips = defaultdict[str, list[Pair]](list), defaultdict[str, list[Pair]](list)
         for pair in pairs:
             info = pair.info
             (clips[info.source] if info.is_video else photos[info.group]).append(pair)

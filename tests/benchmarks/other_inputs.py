@@ -1,4 +1,4 @@
-"""What the filter does to video that is not VVC, and what shrinking 1080p costs. By YOLOv5n.
+"""What the filter does to video that is not VVC, and what shrinking and bf16 cost. By YOLOv5n.
 
 From the `tests` folder: python -m benchmarks.other_inputs SOURCES [--model PATH]
 SOURCES is the folder of uncoded sequences that ../shared/data/gather writes.
@@ -13,10 +13,19 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from benchmarks.accuracy import SHARED
+from benchmarks.accuracy import SETS, SHARED
 from benchmarks.measuring import COMMAND
 
-from vvcenhance import BoxSet, Detector, Enhancer, create_video, open_video, read_labels, score
+from vvcenhance import (
+    BoxSet,
+    Detector,
+    Engine,
+    Enhancer,
+    create_video,
+    open_video,
+    read_labels,
+    score,
+)
 from vvcenhance.evaluation.discovery import find_material
 from vvcenhance.evaluation.settings import LOWEST_CONFIDENCE
 from vvcenhance.postfilter.model_file import load_model
@@ -24,13 +33,14 @@ from vvcenhance.training.coding import upright
 from vvcenhance.training.pairs import clean_format
 from vvcenhance.video.source import ReadOptions
 
-DETECTOR = Detector(SHARED / "yolo/yolov5n.pt", confidence=LOWEST_CONFIDENCE)
+YOLO = SHARED / "yolo/yolov5n.pt"
 
 
 def points(name, path, enhancer=None):
     """AP, AP over all confidences, and F1."""
+    detector = Detector(YOLO, confidence=LOWEST_CONFIDENCE, engine=enhancer and enhancer.engine)
     with open_video(path) as video:
-        found = BoxSet.from_detections(DETECTOR.stream(video, enhancer and enhancer.step))
+        found = BoxSet.from_detections(detector.stream(video, enhancer and enhancer.step))
     labels = read_labels(SHARED / "accuracy" / name / "labels.json")
     usual, over_all = (score(found, labels, confidence=c) for c in (0.25, LOWEST_CONFIDENCE))
     return 100 * np.array([usual.map, over_all.map, usual.f1])
@@ -90,6 +100,14 @@ def main():
             [points("MOT16-09", stream, Enhancer(model, qp=qp))] for model in (whole, given.model)
         )
         print_row(f"shrinking MOT16-09, QP {qp}", before, after)
+
+    enhancers = [Enhancer(given.model, qp=42, engine=Engine(precision=p)) for p in ("fp32", "auto")]
+    for title, names in SETS.items():
+        before, after = (
+            [points(name, SHARED / f"accuracy/{name}/qp42.266", enhancer) for name in names]
+            for enhancer in enhancers
+        )
+        print_row(f"--precision auto, {title}, QP 42", before, after)
 
 
 if __name__ == "__main__":

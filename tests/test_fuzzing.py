@@ -1,6 +1,7 @@
 """Whatever a parser is fed, it gives a result or one of our own errors."""
 
 import json
+import random
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from support.clips import DATA, format_of, make_frames, raw_bytes, read_frames, y4m_bytes
+from support.clips import (
+    DATA,
+    format_of,
+    make_frames,
+    raw_bytes,
+    read_frames,
+    write_phone_clip,
+    y4m_bytes,
+)
 
 from vvcenhance import VvcEnhanceError, read_detections, read_labels, score
 from vvcenhance.postfilter.model_file import load_model
@@ -130,3 +139,26 @@ def test_a_damaged_stream_never_loses_frames_quietly(data):
     with suppress(VvcEnhanceError):
         numbers = [frame.stamps[0].number for frame in read_frames("a.266", on_error="skip")]
         assert numbers == sorted(set(numbers))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mkv", {}),
+        ("a.mkv", {"live": "1"}),
+        ("a.ts", {}),
+        ("a.mp4", {}),
+        ("a.mp4", {"movflags": "frag_keyframe"}),
+    ],
+)
+def test_a_damaged_container_never_loses_frames_quietly(name, options):
+    path = write_phone_clip(Path(name), range(0, 800, 40), options=options, gop=5)
+    whole, chance = path.read_bytes(), random.Random(0)
+    assert len(read_frames(path)) == 20
+    for _ in range(80):
+        # A transport stream that loses its very last pictures is still a valid one.
+        start, length = chance.randrange(len(whole) * 3 // 4), chance.choice((4, 188, 1000))
+        filler = chance.choice((b"", bytes(length), chance.randbytes(length)))
+        path.write_bytes(whole[:start] + filler + whole[start + length :])
+        with suppress(VvcEnhanceError):
+            assert len(read_frames(path)) == 20, (start, length, filler[:4])

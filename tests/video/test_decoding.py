@@ -138,3 +138,21 @@ def test_closing_a_video_frees_its_decoder_without_the_garbage_collector():
         assert psutil.Process().num_threads() < threads + 10
     finally:
         gc.enable()
+
+
+def test_a_display_matrix_without_an_angle_is_ignored():
+    path = write_phone_clip(Path("a.mp4"))
+    data = path.read_bytes()
+    matrix = data.index(b"tkhd") + 44
+    path.write_bytes(data[:matrix] + bytes(32) + data[matrix + 32 :])
+    assert [frame.format.rotation for frame in read_frames(path)] == [0] * 6
+
+
+def test_a_transport_stream_that_lost_one_whole_picture_is_noticed():
+    path = write_phone_clip(Path("a.ts"), range(0, 800, 40), gop=1)
+    with av.open(path) as container:
+        start, end = [packet.pos for packet in container.demux(video=0)][9:11]
+    data = path.read_bytes()
+    path.write_bytes(data[:start] + data[end:])
+    with pytest.raises(VvcEnhanceError, match="decoding errors"):
+        read_frames(path)

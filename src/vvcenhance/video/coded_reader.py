@@ -5,7 +5,6 @@ import logging
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,8 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from vvcenhance.errors import VvcEnhanceError
-from vvcenhance.video import ffmpeg, matroska
+from vvcenhance.video import ffmpeg
+from vvcenhance.video.audit import Audit
 from vvcenhance.video.frames import FrameFormat, Frames, Stamp
 from vvcenhance.video.numbering import FrameCounter
 from vvcenhance.video.source import ReadOptions, Video
@@ -24,15 +24,12 @@ log = logging.getLogger(__name__)
 
 _STREAM_SUFFIXES = (".266", ".h266", ".vvc", ".bin", ".bit")
 _START_CODES = (b"\0\0\1", b"\0\0\0\1")
-_TS_PACKET_SIZES = (188, 192, 204)
-_DURATION_SLACK = 0.1  # Seconds by which a whole MKV file may fall short of its stated length.
 
 
 class CodedVideo(Video):
     def __init__(self, path: Path | None, file: io.BufferedReader, options: ReadOptions) -> None:
         super().__init__(path, options)
         self.is_live = path is None or not path.is_file()
-        self._stated_length = 0 if self.is_live else matroska.stated_length(file.peek(256))
         with ExitStack() as resources:
             resources.callback(self._free_decoder)
             self._container = resources.enter_context(self._open(file))
@@ -45,7 +42,8 @@ class CodedVideo(Video):
                 and self._container.format.name != "avi",
                 on_loss=lambda: self._note_damage("pictures are missing"),
             )
-            self._frames = self._number(self._decode())
+            again = resources.enter_context(path.open("rb")) if path and not self.is_live else None
+            self._frames = self._number(self._decode(Audit(self._container, self._stream, again)))
             resources.callback(self._frames.close)
             self._first = next(self._frames, None)
             if self._first is None:
@@ -113,15 +111,14 @@ class CodedVideo(Video):
         if self.codec == "vvc" and not (decoder.pix_fmt or "").endswith("le"):
             resources.enter_context(ffmpeg.exact_8_bit_vvc())
 
-    def _packets(self) -> Iterator[Any]:
-        count, size, end = 0, 0, Fraction(0)
+    def _packets(self, audit: Audit) -> Iterator[Any]:
+        count = 0
         try:
             for packet in self._container.demux():
-                if packet.pts is not None and packet.time_base:
-                    end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)
+                if audit.skipped_frames_before(packet):
+                    self._note_damage("pictures are missing")
                 if packet.stream_index != self._stream.index or not packet.size:
                     continue
-                size += packet.size
                 if self._order and not self._order.admit(count, memoryview(packet)):
                     continue
                 if self._order and self._order.lacks_start:
@@ -136,29 +133,13 @@ class CodedVideo(Video):
                 yield packet
         except (av.FFmpegError, IndexError) as error:  # IndexError: an undeclared stream.
             self._note_damage(getattr(error, "strerror", "an unknown stream appears"))
-        if self._ends_early(count, end):
+        if audit.is_cut_off(count, self.fps):
             self._note_damage("it is cut off")
-        if self._order and not self.is_live and size < (self._container.size or 0):
-            self._note_damage("some of it cannot be parsed")  # FFmpeg drops such parts unsaid.
+        if audit.has_unread_parts():
+            self._note_damage("some of it cannot be parsed")
 
-    def _ends_early(self, packets: int, end: Fraction) -> bool:
-        """FFmpeg takes the end of a cut-off file for a proper one. Each container has its sign."""
-        container, stream = self._container, self._stream
-        if "mp4" in container.format.name:
-            return packets < len(stream.index_entries)
-        if "matroska" in container.format.name:
-            if self._stated_length > (container.size or 0):
-                return True
-            slack = _DURATION_SLACK + (1 / self.fps if self.fps else 0)
-            return end < (container.duration or 0) / av.time_base - slack
-        if container.format.name == "avi":
-            return end < (stream.frames - 2) * (self.time_base or 0)
-        if container.format.name == "mpegts" and not self.is_live:
-            return all((container.size or 0) % size for size in _TS_PACKET_SIZES)
-        return False
-
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        for packet in self._packets():
+    def _decode(self, audit: Audit) -> Iterator[av.VideoFrame]:
+        for packet in self._packets(audit):
             yield from self._decode_packet(packet)
         yield from self._decode_packet(None)
 

@@ -98,7 +98,10 @@ def format_of(frame: av.VideoFrame, aspect: Fraction | None) -> FrameFormat:
         chroma = "400"
     elif layout.chroma_width(4) < 4:
         chroma = "420" if layout.chroma_height(4) < 4 else "422"
-    rotation = round(frame.rotation / 90) % 4 * 90
+    try:
+        rotation = round(frame.rotation / 90) % 4 * 90
+    except ValueError:  # A display matrix of zeros has no angle, and players ignore it.
+        rotation = 0
     return FrameFormat(
         frame.width, frame.height, PixelFormat(chroma, bits), colour, aspect, rotation
     )

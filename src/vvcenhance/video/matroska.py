@@ -1,17 +1,63 @@
-"""How long a Matroska file says it is. FFmpeg does not tell."""
+"""What a Matroska file's own structure says of its length and its frames. FFmpeg does not tell."""
+
+import itertools
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+_SEGMENT, _CLUSTER, _BLOCK_GROUP = 0x18538067, 0x1F43B675, 0xA0
+_BLOCKS = (0xA3, 0xA1)
+_OTHERS_IN_CLUSTERS = {*b"\xe7\xa7\xab\xaf\xec\xbf\xa2\x9b\xfa\xfb\xfd\xa4\x8e\xc8"}
+_OTHERS_IN_CLUSTERS |= {0x5854, 0x75A1, 0x75A2}
+_LOWEST_TOP_LEVEL_NAME = 0x10000000
+_BLOCK_HEADER = 4
 
 
-def stated_length(start: bytes) -> int:
-    """From the file's first bytes: its header, and then its segment. 0 where it does not say."""
-    position = 0
-    for name in (b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"):
-        if not start.startswith(name, position) or len(start) < position + 12:
-            return 0
-        # The leading zeros of a size give its width, and a size of all ones is unknown.
-        width = 9 - start[position + 4].bit_length()
-        ones = (1 << 7 * width) - 1
-        size = int.from_bytes(start[position + 4 :][:width]) & ones
-        if size == ones:
-            return 0
-        position += 4 + width + size
-    return position
+class Element(NamedTuple):
+    name: int
+    start: int
+    size: int | None
+    first_byte: bytes
+    """Of its content. In a block, this is the number of the track."""
+
+
+def element_at(file: BinaryIO, position: int) -> Element:
+    file.seek(position)
+    head = file.read(13).ljust(20, b"\0")
+    # The leading zeros of a name or a size give its width, and a size of all ones is unknown.
+    split = 9 - head[0].bit_length()
+    width = 9 - head[split].bit_length()
+    ones = (1 << 7 * width) - 1
+    size = int.from_bytes(head[split : split + width]) & ones
+    name, length = int.from_bytes(head[:split]), split + width
+    return Element(name, position + length, None if size == ones else size, head[length:][:1])
+
+
+def stated_length(file: BinaryIO) -> int:
+    """Its header, and then its segment. 0 where it does not say."""
+    header = element_at(file, 0)
+    segment = element_at(file, header.start + (header.size or 0))
+    return segment.start + segment.size if segment.name == _SEGMENT and segment.size else 0
+
+
+def frame_positions(file: BinaryIO, first: int, length: int) -> Iterator[int]:
+    """Where the blocks of one track start, given where one of them does.
+
+    Where the structure breaks, it holds any number of them.
+    """
+    file.seek(first)
+    track, position = file.read(1), 0
+    while position < length:
+        name, start, size, first_byte = element_at(file, position)
+        if name in (_SEGMENT, _CLUSTER, _BLOCK_GROUP):
+            position = start
+            continue
+        is_top_level = _LOWEST_TOP_LEVEL_NAME <= name < 2 * _LOWEST_TOP_LEVEL_NAME
+        if (
+            size is None
+            or start + size > length
+            or not (is_top_level or name in _BLOCKS or name in _OTHERS_IN_CLUSTERS)
+        ):
+            yield from itertools.repeat(position)
+        elif name in _BLOCKS and first_byte == track and size > _BLOCK_HEADER:
+            yield start
+        position = start + (size or 0)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support.coco import pycocotools_aps
 
 from vvcenhance.boxes.box_set import Boxes
-from vvcenhance.scoring.metrics import COCO_THRESHOLDS, Matches
+from vvcenhance.scoring.metrics import Matches
 
 NAMES = {0: "a", 1: "b", 2: "c"}
 # Small whole numbers make ties, equal overlaps and exact thresholds common.
@@ -37,7 +37,7 @@ def assert_equals_pycocotools(found, labels, thresholds):
     st.lists(st.tuples(PLACES, SCORES), min_size=1, max_size=50),
     st.lists(st.tuples(PLACES, st.sampled_from([False, False, True])), max_size=30),
     PLACES,
-    st.sampled_from([(0.5,), COCO_THRESHOLDS]),
+    st.sampled_from([(0.5,), tuple(np.linspace(0.5, 0.95, 10).tolist())]),
 )
 def test_ap_equals_pycocotools(found, labels, one_real_label, thresholds):
     assert_equals_pycocotools(

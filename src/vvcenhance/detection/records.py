@@ -35,8 +35,6 @@ class Record:
 
 
 def read_checkpoint(path: Path) -> object:
-    if not path.is_file():
-        raise VvcEnhanceError(f"The detector {path} does not exist.")
     if not zipfile.is_zipfile(path):
         with path.open("rb") as file:
             began_well = file.read(2) == b"PK"

@@ -11,7 +11,6 @@ from vvcenhance.errors import UsageError, VvcEnhanceError
 from vvcenhance.scoring.matching import HIT, IGNORED, match
 
 RECALLS = np.linspace(0, 1, 101)
-COCO_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 
 
 @dataclass(frozen=True)

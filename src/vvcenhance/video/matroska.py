@@ -6,6 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 _SEGMENT, _CLUSTER, _BLOCK_GROUP = 0x18538067, 0x1F43B675, 0xA0
 _BLOCKS = (0xA3, 0xA1)
+# What Matroska allows beside blocks: times, checksums, padding, and notes on a block.
 _OTHERS_IN_CLUSTERS = {*b"\xe7\xa7\xab\xaf\xec\xbf\xa2\x9b\xfa\xfb\xfd\xa4\x8e\xc8"}
 _OTHERS_IN_CLUSTERS |= {0x5854, 0x75A1, 0x75A2}
 _LOWEST_TOP_LEVEL_NAME = 0x10000000
@@ -42,7 +43,7 @@ def stated_length(file: BinaryIO) -> int:
 def frame_positions(file: BinaryIO, first: int, length: int) -> Iterator[int]:
     """Where the blocks of one track start, given where one of them does.
 
-    Where the structure breaks, it holds any number of them.
+    Where the structure breaks, there may have been any number, so that place repeats for ever.
     """
     file.seek(first)
     track, position = file.read(1), 0

@@ -24,7 +24,7 @@ def packet_size(file: BinaryIO, length: int) -> int | None:
 def frame_positions(file: BinaryIO, first: int, stream: int, size: int) -> Iterator[int]:
     """Where one stream's frames start, from `first` on.
 
-    Where a packet is lost, there may have been any number of them.
+    Where a packet is lost, there may have been any number, so that place repeats for ever.
     """
     file.seek(0)
     position, last_count = _OFFSETS[size], None

@@ -22,6 +22,7 @@ from vvcenhance import (
     Engine,
     Enhancer,
     create_video,
+    load_yolo,
     open_video,
     read_labels,
     score,
@@ -33,7 +34,7 @@ from vvcenhance.training.coding import upright
 from vvcenhance.training.pairs import clean_format
 from vvcenhance.video.source import ReadOptions
 
-YOLO = SHARED / "yolo/yolov5n.pt"
+YOLO = load_yolo(SHARED / "yolo/yolov5n.pt")
 
 
 def points(name, path, enhancer=None):

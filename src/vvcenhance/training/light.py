@@ -41,4 +41,4 @@ class Light:
             u * along - v * across + _GREY,
             u * across + v * along + _GREY,
         ]
-        return [plane.clamp_(0, 2 * _GREY - 1) for plane in changed]
+        return [plane.clamp_(0, PIXELS.peak) for plane in changed]

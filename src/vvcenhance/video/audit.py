@@ -16,7 +16,7 @@ _DURATION_SLACK = 0.1  # Seconds by which a whole MKV file may fall short of its
 
 
 class Audit:
-    """Sees every packet of a container. `file` is a second handle on it; a pipe has none."""
+    """Counts every packet of a container. `file` is a second handle on it; a pipe has none."""
 
     def __init__(
         self, container: InputContainer, stream: av.VideoStream, file: BinaryIO | None
@@ -31,12 +31,13 @@ class Audit:
         if file and self._kind == "mpegts":
             self._packet_size = transport_stream.packet_size(file, self._size)
 
-    def skipped_frames_before(self, packet: Any) -> bool:
+    def count(self, packet: Any) -> None:
         self._bytes += packet.size
         if packet.pts is not None and packet.time_base:
             self._end = max(self._end, (packet.pts + (packet.duration or 0)) * packet.time_base)
-        if packet.stream_index != self._stream.index or not packet.size:
-            return False
+
+    def skipped_frames_before(self, packet: Any) -> bool:
+        """Ask once for each video packet that is not empty."""
         position: int = packet.pos or 0  # FFmpeg's parsers lose it at times.
         self._positions = self._positions or self._frame_positions(position)
         return next(self._positions, position) < position

@@ -115,10 +115,11 @@ class CodedVideo(Video):
         count = 0
         try:
             for packet in self._container.demux():
-                if audit.skipped_frames_before(packet):
-                    self._note_damage("pictures are missing")
+                audit.count(packet)
                 if packet.stream_index != self._stream.index or not packet.size:
                     continue
+                if audit.skipped_frames_before(packet):
+                    self._note_damage("pictures are missing")
                 if self._order and not self._order.admit(count, memoryview(packet)):
                     continue
                 if self._order and self._order.lacks_start:
